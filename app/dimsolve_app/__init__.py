@@ -1,0 +1,1 @@
+"""The dimsolve service and command line."""

@@ -1,0 +1,195 @@
+"""The ops on dims: one short method each, with the algorithms left to `decide`."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from dimsolve.context.op import LEFT_OUT, Claim, Effort, Expr, Given, LeftOut, op
+from dimsolve.decide.solver import Solver
+from dimsolve.expr.arguments import checked_limit, checked_name, checked_text
+from dimsolve.expr.syntax import Node, call, symbol, within
+from dimsolve.limits import DEFAULT_LIMITS, Limits
+from dimsolve.results import Accepted, Bounds, Done, InputRange, Resolved, Stores, Stride, Substitution, Verdict
+
+_Answer = TypeVar("_Answer")
+_DONE = Done()
+
+
+class DimOps:
+    """Facts, questions and scopes."""
+
+    def __init__(self, default_min: int | None = 0, *, limits: Limits = DEFAULT_LIMITS) -> None:
+        self._solver = Solver(checked_limit("default_min", default_min, limits), limits)
+        self._expr = self._solver.parser.expression
+        self._claim = self._solver.parser.claim
+        self._callbacks: list[Callable[[Substitution], object]] = []
+
+    @property
+    def default_min(self) -> int | None:
+        """The least value of a symbol that was never declared."""
+        return self._solver.store.default_min
+
+    def on_substitution(self, callback: Callable[[Substitution], object]) -> None:
+        """Call `callback` with each substitution, once the fact that causes it is accepted."""
+        self._callbacks.append(callback)
+
+    def stores(self) -> Stores:
+        """The symbols, the facts and the contents of the four stores."""
+        return self._solver.stores()
+
+    @op("fact")
+    def assume(self, fact: Claim, *, label: str | None = None, effort: Effort = None) -> Accepted:
+        """State any claim."""
+        return self._announce(self._solver.assume(self._claim(fact), fact if type(fact) is str else None, label, effort))
+
+    @op("fact")
+    def add_equal(self, lhs: Expr, rhs: Expr, *, label: str | None = None, effort: Effort = None) -> Accepted:
+        """State that two dims are equal."""
+        return self._state(call("==", self._expr(lhs), self._expr(rhs)), label, effort)
+
+    @op("fact")
+    def add_gt_one(self, expr: Expr, *, label: str | None = None, effort: Effort = None) -> Accepted:
+        """State that a dim is greater than one, so it never stretches in a broadcast."""
+        return self._state(call(">", self._expr(expr), 1), label, effort)
+
+    @op("fact")
+    def add_broadcastable(self, lhs: Expr, rhs: Expr, *, label: str | None = None, effort: Effort = None) -> Accepted:
+        """State that two dims are equal or one of them is 1."""
+        return self._state(call("broadcastable", self._expr(lhs), self._expr(rhs)), label, effort)
+
+    @op("fact")
+    def add_range(
+        self,
+        expr: Expr,
+        min: int | None = None,
+        max: int | None = None,
+        *,
+        label: str | None = None,
+        effort: Effort = None,
+    ) -> Accepted:
+        """State inclusive limits on a dim. Ranges intersect."""
+        node, low, high = self._expr(expr), self._limit("min", min), self._limit("max", max)
+        only_defined = low is None and high is None
+        return self._state(call("==", node, node) if only_defined else within(node, low, high), label, effort)
+
+    @op("fact")
+    def declare(
+        self,
+        name: str,
+        min: int | LeftOut | None = LEFT_OUT,
+        max: int | None = None,
+        *,
+        label: str | None = None,
+        effort: Effort = None,
+    ) -> Accepted:
+        """Give a symbol its range. A null `min` is unbounded; left out, it is `default_min`.
+
+        This is the only way below `default_min`, and for that it must precede the symbol's first fact.
+        """
+        low = self.default_min if isinstance(min, LeftOut) else self._limit("min", min)
+        stated = not isinstance(min, LeftOut)
+        node = symbol(checked_name(name))
+        return self._announce(self._solver.declare(node, low, self._limit("max", max), label, effort, stated))
+
+    @op("question")
+    def check(self, claim: Claim, explain: bool = False, *, effort: Effort = None, given: Given = None) -> Verdict:
+        """Whether a claim holds in all models, in none, or in some."""
+        if given is None and not explain:
+            return self._solver.check(self._claim(claim), False, effort)
+        return self._check(self._claim(claim), explain, effort, given)
+
+    @op("question")
+    def is_equal(
+        self, lhs: Expr, rhs: Expr, explain: bool = False, *, effort: Effort = None, given: Given = None
+    ) -> Verdict:
+        """Whether two dims are equal."""
+        return self._check(self._solver.parser.join("==", self._expr(lhs), self._expr(rhs)), explain, effort, given)
+
+    @op("question")
+    def is_broadcastable(
+        self, lhs: Expr, rhs: Expr, explain: bool = False, *, effort: Effort = None, given: Given = None
+    ) -> Verdict:
+        """Whether two dims are equal or one of them is 1."""
+        claim = self._solver.parser.join("broadcastable", self._expr(lhs), self._expr(rhs))
+        return self._check(claim, explain, effort, given)
+
+    @op("question")
+    def is_gt_one(self, expr: Expr, explain: bool = False, *, effort: Effort = None, given: Given = None) -> Verdict:
+        """Whether a dim is greater than one."""
+        return self._check(self._solver.parser.join(">", self._expr(expr), self._expr(1)), explain, effort, given)
+
+    @op("question")
+    def resolve(self, expr: Expr, *, effort: Effort = None, given: Given = None) -> Resolved:
+        """A short form that equals the expression in every model."""
+        if given is None:
+            return self._solver.resolve(self._expr(expr), effort)
+        node = self._expr(expr)
+        return self._ask(lambda: self._solver.resolve(node, effort), given, effort)
+
+    @op("question")
+    def bounds(self, expr: Expr, *, effort: Effort = None, given: Given = None) -> Bounds:
+        """The least and greatest value of an expression."""
+        node = self._expr(expr)
+        return self._ask(lambda: self._solver.bounds(node, effort), given, effort)
+
+    @op("question")
+    def input_range(self, expr: Expr, *, effort: Effort = None, given: Given = None) -> InputRange:
+        """The constant limits that were stated, by any op, for an expression or its class."""
+        node = self._expr(expr)
+        return self._ask(lambda: self._solver.input_range(node, effort), given, effort)
+
+    @op("question")
+    def stride(self, expr: Expr, *, effort: Effort = None, given: Given = None) -> Stride:
+        """The alignment of an expression: the largest modulus proved, and the remainder."""
+        node = self._expr(expr)
+        return self._ask(lambda: self._solver.stride(node, effort), given, effort)
+
+    @op("scope")
+    def checkpoint(self, name: str) -> Done:
+        """Mark the present state. A repeated name shadows the older one."""
+        self._solver.scopes.checkpoint(checked_text("name", name))
+        return _DONE
+
+    @op("scope")
+    def restore(self, name: str) -> Done:
+        """Undo everything since a checkpoint, keep that checkpoint and drop later ones."""
+        self._solver.scopes.restore(checked_text("name", name))
+        return _DONE
+
+    @op("scope")
+    def release(self, name: str) -> Done:
+        """Drop a checkpoint and later ones, and keep the facts."""
+        self._solver.scopes.release(checked_text("name", name))
+        return _DONE
+
+    @contextlib.contextmanager
+    def scope(self) -> Iterator[None]:
+        """A `with` block whose facts and checkpoints are undone at its end."""
+        with self._solver.scopes.temporary():
+            yield
+
+    def _limit(self, field: str, value: object) -> int | None:
+        return checked_limit(field, value, self._solver.limits)
+
+    def _state(self, claim: Node, label: str | None, effort: Effort) -> Accepted:
+        return self._announce(self._solver.assume(claim, None, label, effort))
+
+    def _announce(self, accepted: Accepted) -> Accepted:
+        for substitution in accepted.substitutions:
+            for callback in self._callbacks:
+                callback(substitution)
+        return accepted
+
+    def _check(self, claim: Node, explain: bool, effort: Effort, given: Given) -> Verdict:
+        return self._ask(lambda: self._solver.check(claim, explain, effort), given, effort)
+
+    def _ask(self, question: Callable[[], _Answer], given: Given, effort: Effort) -> _Answer:
+        """Answer `question` with the facts in `given` holding for it alone."""
+        if given is None:
+            return question()
+        texts = [given] if isinstance(given, str) else list(given)
+        claims = [(self._claim(text), text if type(text) is str else None) for text in texts]
+        with self._solver.supposing(claims, effort):
+            return question()

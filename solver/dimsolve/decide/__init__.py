@@ -1,0 +1,1 @@
+"""How questions are answered and facts are admitted, cheapest step first."""

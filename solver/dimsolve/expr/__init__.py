@@ -1,0 +1,1 @@
+"""Expressions: syntax, printing, evaluation and the normal form. Nothing here knows a context."""

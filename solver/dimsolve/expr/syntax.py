@@ -1,0 +1,149 @@
+"""The syntax tree: an expression or claim as it was written, lazy guards and zero divisors included."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+COMPARISONS = frozenset({"==", "!=", "<", "<=", ">", ">="})
+CLAIM_OPS = COMPARISONS | {"and", "or", "not", "bool", "broadcastable"}
+DIVISIONS = frozenset({"//", "%", "ceildiv", "truncdiv", "truncmod"})
+
+
+class Node:
+    """One immutable node. Nodes compare by identity; a parser shares the ones it reads twice.
+
+    | op                                    | holds                                   |
+    | ------------------------------------- | --------------------------------------- |
+    | `int`, `name`, `bool`                 | `value`                                 |
+    | `**`                                  | one arg, and the exponent as `value`    |
+    | `neg`, `abs`, `not`                   | one arg (`a - b` is `+` of a and `neg`) |
+    | `DIVISIONS`, `COMPARISONS`            | two args (a chain is an `and`)          |
+    | `select`                              | condition, then, else                   |
+    | `+`, `*`, `min`, `max`, `and`, `or`   | two or more args                        |
+    | `broadcast`, `broadcastable`          | two or more args                        |
+
+    `size` counts leaves, which is how long the node is to read. `partial` says that some
+    division or broadcast in it could be undefined.
+    """
+
+    __slots__ = ("_names", "args", "op", "partial", "size", "value")
+
+    def __init__(self, op: str, args: tuple[Node, ...] = (), value: Any = None) -> None:
+        self.op = op
+        self.args = args
+        self.value = value
+        self._names: tuple[str, ...] | None = None
+        size = 0 if value is None else 1
+        partial = op == "broadcast" or (op in DIVISIONS and not (args[1].op == "int" and args[1].value))
+        for arg in args:
+            size += arg.size
+            if arg.partial:
+                partial = True
+        self.size: int = size
+        self.partial: bool = partial
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The symbols, in order of first mention."""
+        if self._names is None:
+            if self.op == "name":
+                self._names = (self.value,)
+            else:
+                self._names = tuple({name: None for arg in self.args for name in arg._names or arg.names})
+        return self._names
+
+    @property
+    def is_claim(self) -> bool:
+        return self.op in CLAIM_OPS
+
+    def __repr__(self) -> str:
+        return f"Node({self.op!r}, {self.args!r}, {self.value!r})"
+
+
+TRUE = Node("bool", value=True)
+FALSE = Node("bool", value=False)
+
+
+def integer(value: int) -> Node:
+    return Node("int", (), value)
+
+
+def symbol(name: str) -> Node:
+    return Node("name", (), name)
+
+
+def call(op: str, *args: Node | int) -> Node:
+    """`op` applied to `args`, with plain integers allowed: `call("<=", n, 512)`."""
+    return Node(op, tuple(integer(arg) if isinstance(arg, int) else arg for arg in args))
+
+
+def _joined(op: str, parts: Iterable[Node], empty: Node) -> Node:
+    args = tuple(parts)
+    return Node(op, args) if len(args) > 1 else args[0] if args else empty
+
+
+def all_of(claims: Iterable[Node]) -> Node:
+    return _joined("and", claims, TRUE)
+
+
+def any_of(claims: Iterable[Node]) -> Node:
+    return _joined("or", claims, FALSE)
+
+
+def total(terms: Iterable[Node]) -> Node:
+    return _joined("+", terms, integer(0))
+
+
+def product(factors: Iterable[Node]) -> Node:
+    return _joined("*", factors, integer(1))
+
+
+_OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+
+
+def negation(claim: Node) -> Node:
+    if claim.op in _OPPOSITES:
+        return Node(_OPPOSITES[claim.op], claim.args)
+    return claim.args[0] if claim.op == "not" else Node("not", (claim,))
+
+
+def within(expr: Node, low: int | None, high: int | None) -> Node:
+    """The claim `low <= expr <= high`, where None is no limit."""
+    if low is None:
+        return TRUE if high is None else call("<=", expr, high)
+    if high is None:
+        return call(">=", expr, low)
+    return call("and", call("<=", low, expr), call("<=", expr, high))
+
+
+def conjuncts(claim: Node) -> list[Node]:
+    """The parts of a claim that must all hold, in order."""
+    return [part for arg in claim.args for part in conjuncts(arg)] if claim.op == "and" else [claim]
+
+
+def walk(root: Node) -> Iterator[Node]:
+    """Each distinct node once, parents first."""
+    seen, pending = {root}, [root]
+    while pending:
+        node = pending.pop()
+        yield node
+        for arg in reversed(node.args):
+            if arg not in seen:
+                seen.add(arg)
+                pending.append(arg)
+
+
+def substitute(root: Node, replacements: Mapping[str, Node]) -> Node:
+    """`root` with the named symbols replaced, all at once."""
+    done: dict[Node, Node] = {}
+
+    def visit(node: Node) -> Node:
+        if node.op == "name":
+            return replacements.get(node.value, node)
+        if node not in done:
+            args = tuple([visit(arg) for arg in node.args])
+            done[node] = node if args == node.args else Node(node.op, args, node.value)
+        return done[node]
+
+    return visit(root)
