@@ -1,0 +1,224 @@
+"""Every op as data, read off the `@op` methods of `Context`, and the way from a JSON op to its JSON result."""
+
+from __future__ import annotations
+
+import difflib
+import functools
+import inspect
+import json
+import math
+import operator
+import types
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from dimsolve.context import Context
+from dimsolve.context.op import LeftOut, OpKind, SympyExpression
+from dimsolve.errors import Conflict, InvalidInput
+from dimsolve.results import Result
+
+REQUIRED: Any = inspect.Parameter.empty
+
+# The JSON types that a field takes, each with what more there is to check of such a value.
+_Checks = dict[type, Callable[[Context, Any], object] | None]
+_NOTHING: _Checks = {}
+
+
+@dataclass(frozen=True)
+class Field:
+    """`annotation` is the method's own. `json_type` is the part of it that JSON can carry."""
+
+    name: str
+    annotation: Any
+    json_type: Any
+    default: Any
+
+    @property
+    def required(self) -> bool:
+        return self.default is REQUIRED
+
+
+@dataclass(frozen=True)
+class Op:
+    """One op. `fields` are in the method's order."""
+
+    name: str
+    kind: OpKind
+    fields: Mapping[str, Field]
+    result: type[Result]
+    doc: str
+    method: Callable[..., Result]
+
+    @functools.cached_property
+    def _required(self) -> frozenset[str]:
+        return frozenset(name for name, field in self.fields.items() if field.required)
+
+    @functools.cached_property
+    def _checks(self) -> dict[str, _Checks]:
+        return {name: _checks_for(field.json_type) for name, field in self.fields.items()}
+
+
+def apply_op(context: Context, document: object) -> dict[str, Any]:
+    """Apply one JSON op and give its JSON result. A conflict is a result; a malformed op raises `InvalidInput`."""
+    return run_op(context, *read_op(context, document)).to_dict()
+
+
+def read_op(context: Context, document: object) -> tuple[Op, dict[str, Any]]:
+    """Check a JSON op's fields and parse its expressions, without applying it."""
+    if type(document) is not dict:
+        raise InvalidInput(f'an op is an object such as {{"op": "check", ...}}, not {_shown(document)}', "invalid_op")
+    arguments = document.copy()
+    name = arguments.pop("op", None)
+    op = OPS.get(name) if type(name) is str else None
+    if op is None:
+        raise _unknown_op(name)
+    checks = op._checks
+    for field, value in arguments.items():
+        try:
+            _check(checks.get(field, _NOTHING), context, value)
+        except _WrongType:
+            raise _bad_field(op, field, value) from None
+    if not arguments.keys() >= op._required:
+        missing = next(field for field in op.fields if field in op._required and field not in arguments)
+        raise InvalidInput(f"{op.name} needs the field '{missing}'", "missing_field")
+    return op, arguments
+
+
+def run_op(context: Context, op: Op, arguments: dict[str, Any]) -> Result | Conflict:
+    """Apply what `read_op` gave. Either outcome has `to_dict()`."""
+    try:
+        return op.method(context, **arguments)
+    except Conflict as conflict:
+        return conflict.with_traceback(None)
+
+
+class _WrongType(Exception):
+    pass
+
+
+def _check(checks: _Checks, context: Context, value: object) -> None:
+    if type(value) not in checks:
+        raise _WrongType
+    if further := checks[type(value)]:
+        further(context, value)
+
+
+def _checks_for(json_type: Any) -> _Checks:
+    origin, arguments = get_origin(json_type), get_args(json_type)
+    if origin is Annotated:
+        checks, parse = _checks_for(arguments[0]), _PARSERS.get(arguments[1])
+        return checks if parse is None else {kind: None if kind is types.NoneType else parse for kind in checks}
+    if origin in (Union, types.UnionType):
+        return {kind: check for member in arguments for kind, check in _checks_for(member).items()}
+    if origin is Literal:
+        return {type(choice): _check_that(arguments.__contains__) for choice in arguments}
+    if origin is list:
+        return {list: _check_each(_checks_for(arguments[0]), iter)}
+    if origin is dict:
+        return {dict: _check_each(_checks_for(arguments[1]), dict.values)}
+    return {int: None, float: _check_that(math.isfinite)} if json_type is float else {json_type: None}
+
+
+def _check_that(test: Callable[[Any], bool]) -> Callable[[Context, Any], None]:
+    def check(_: Context, value: Any) -> None:
+        if not test(value):
+            raise _WrongType
+
+    return check
+
+
+def _check_each(checks: _Checks, items: Callable[[Any], Any]) -> Callable[[Context, Any], None]:
+    def check(context: Context, value: Any) -> None:
+        for item in items(value):
+            _check(checks, context, item)
+
+    return check
+
+
+_PARSERS: dict[object, Callable[[Context, Any], object]] = {
+    "expr": lambda context, value: context._expr(value),
+    "claim": lambda context, value: context._claim(value),
+}
+_TYPE_NAMES = {
+    "expr": "an expression (a string or an integer)",
+    "claim": "a claim (a string)",
+    str: "a string",
+    int: "an integer",
+    float: "a number",
+    bool: "true or false",
+    types.NoneType: "null",
+}
+
+
+def type_in_words(json_type: Any) -> str:
+    """A field's type as messages and the reference state it."""
+    origin, arguments = get_origin(json_type), get_args(json_type)
+    if origin is Annotated:
+        return _TYPE_NAMES.get(arguments[1]) or type_in_words(arguments[0])
+    if origin in (Union, types.UnionType):
+        return " or ".join(map(type_in_words, arguments))
+    if origin is Literal:
+        return " or ".join(map(json.dumps, arguments))
+    if origin is list:
+        return f"a list (each item {type_in_words(arguments[0])})"
+    if origin is dict:
+        return f"an object (each value {type_in_words(arguments[1])})"
+    return _TYPE_NAMES[json_type]
+
+
+def _unknown_op(name: object) -> InvalidInput:
+    if name is None:
+        return InvalidInput("an op needs the field 'op', which names it", "missing_field")
+    return InvalidInput(f"there is no op {_shown(name)}{_advice(name, list(OPS))}", "unknown_op")
+
+
+def _bad_field(op: Op, name: str, value: object) -> InvalidInput:
+    if name not in op.fields:
+        return InvalidInput(f"{op.name} has no field {_shown(name)}{_advice(name, list(op.fields))}", "unknown_field")
+    expected = type_in_words(op.fields[name].json_type)
+    return InvalidInput(f"'{name}' of {op.name} must be {expected}, not {_shown(value)}", "invalid_argument")
+
+
+def _advice(name: object, known: list[str]) -> str:
+    close = difflib.get_close_matches(name[:64].lower(), known, 1) if isinstance(name, str) else []
+    return f"; did you mean '{close[0]}'?" if close else f"; choose from {', '.join(known)}"
+
+
+def _shown(value: object, longest: int = 60) -> str:
+    """The start of a value as JSON. It is encoded lazily, since a wrong value may be huge or deep."""
+    text = ""
+    for piece in json.JSONEncoder(default=repr).iterencode(value):
+        text += piece[: longest + 1]
+        if len(text) > longest:
+            return f"{text[:longest]}..."
+    return text
+
+
+def _json_type(annotation: Any) -> Any:
+    """`annotation` without the types that only Python has, and with plain lists and dicts."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return Annotated[_json_type(arguments[0]), arguments[1]]
+    if origin in (Union, types.UnionType):
+        members = [_json_type(member) for member in arguments if member not in (SympyExpression, LeftOut)]
+        return functools.reduce(operator.or_, members)
+    if origin in (Sequence, list, tuple):
+        return types.GenericAlias(list, _json_type(arguments[0]))
+    if origin in (Mapping, dict):
+        return types.GenericAlias(dict, (str, _json_type(arguments[1])))
+    return annotation
+
+
+def _describe(method: Any) -> Op:
+    hints = get_type_hints(method, include_extras=True)
+    _self, *parameters = inspect.signature(method).parameters.values()
+    fields = {p.name: Field(p.name, hints[p.name], _json_type(hints[p.name]), p.default) for p in parameters}
+    return Op(method.__name__, method.op_kind, fields, hints["return"], inspect.getdoc(method) or "", method)
+
+
+_NAMES = [
+    name for base in reversed(Context.__mro__) for name, member in vars(base).items() if hasattr(member, "op_kind")
+]
+
+OPS: Mapping[str, Op] = {name: _describe(getattr(Context, name)) for name in _NAMES}
