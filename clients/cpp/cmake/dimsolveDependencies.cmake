@@ -1,0 +1,20 @@
+# Finds what dimsolve::client links to, in this project's build and in a user's.
+find_package(Threads REQUIRED)
+if(NOT TARGET nlohmann_json::nlohmann_json)
+  find_package(nlohmann_json 3.9 REQUIRED)
+endif()
+
+if(NOT TARGET dimsolve::httplib)
+  add_library(dimsolve::httplib INTERFACE IMPORTED)
+  if(NOT TARGET httplib::httplib)
+    find_package(httplib CONFIG QUIET)
+  endif()
+  if(TARGET httplib::httplib)
+    target_link_libraries(dimsolve::httplib INTERFACE httplib::httplib)
+  else()
+    # Debian ships a compiled library with a pkg-config file, whose flags must match that build.
+    find_package(PkgConfig REQUIRED)
+    pkg_check_modules(dimsolve_httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+    target_link_libraries(dimsolve::httplib INTERFACE PkgConfig::dimsolve_httplib)
+  endif()
+endif()

@@ -1,0 +1,144 @@
+// One kept HTTP connection, with retries, and the service's errors as exceptions.
+#pragma once
+
+#include <httplib.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <dimsolve/detail/sigpipe.hpp>
+#include <dimsolve/detail/wire.hpp>
+#include <dimsolve/options.hpp>
+#include <random>
+#include <regex>
+#include <string>
+#include <thread>
+
+namespace dimsolve::detail {
+
+class Connection {
+ public:
+  Connection(const std::string& url, const Options& options) : Connection(Split(url), options) {}
+
+  // With `changes`, every attempt carries one Idempotency-Key, so the service applies the request once.
+  Json Post(const std::string& path, const Json& body, bool changes) {
+    httplib::Request request = NewRequest("POST", path);
+    request.body = Dump(body);
+    request.set_header("Content-Type", "application/json");
+    if (changes) request.set_header("Idempotency-Key", NewKey());
+    return Parse(Send(request, retries_));
+  }
+
+  Json GetJson(const std::string& path) { return Parse(Send(NewRequest("GET", path), retries_)); }
+
+  std::string GetText(const std::string& path) {
+    httplib::Request request = NewRequest("GET", path);
+    request.set_header("Accept", "text/plain");
+    return Send(request, retries_).body;
+  }
+
+  // For a destructor, which should not linger over a service that is gone. Idle contexts expire anyway.
+  void DeleteAndHangUp(const std::string& path) {
+    http_.set_read_timeout(std::chrono::seconds(2));
+    Send(NewRequest("DELETE", path), std::min(retries_, 1));
+  }
+
+  std::size_t requests() const { return requests_; }
+
+ private:
+  struct Address {
+    std::string origin;
+    std::string prefix;  // the path that a proxy serves the service under
+  };
+
+  Connection(const Address& address, const Options& options)
+      : address_(address), http_(address.origin), retries_(options.retries) {
+    http_.set_keep_alive(true);
+    http_.set_tcp_nodelay(true);  // headers and body are two writes, and Nagle's algorithm would delay the second
+    http_.set_connection_timeout(options.connect_timeout);
+    http_.set_read_timeout(options.timeout);
+    http_.set_write_timeout(options.timeout);
+    if (options.token.find_first_of("\r\n") != std::string::npos) throw InvalidInput("the token holds a line break");
+    if (!options.token.empty()) http_.set_bearer_token_auth(options.token);
+  }
+
+  // cpp-httplib takes a URL that it cannot read for a host name, so the form is checked here.
+  static Address Split(const std::string& url) {
+    static const std::regex kUrl(R"((https?://(?:\[[\da-fA-F:]+\]|[\w.-]+)(?::\d{1,5})?)((?:/[^/?#\s]+)*)/*)");
+    std::smatch parts;
+    if (!std::regex_match(url, parts, kUrl)) {
+      throw InvalidInput("'" + url + "' is not a URL of the form http://HOST:PORT");
+    }
+    return {parts[1], parts[2]};
+  }
+
+  httplib::Request NewRequest(const char* method, const std::string& path) const {
+    httplib::Request request;
+    request.method = method;
+    request.path = address_.prefix + path;
+    return request;
+  }
+
+  std::string NewKey() {
+    std::string key;
+    for (int part = 0; part < 4; ++part) key += std::to_string(random_()) + "-";
+    return key + "cpp";
+  }
+
+  httplib::Response Send(const httplib::Request& request, int retries) {
+    for (int attempt = 0;; ++attempt) {
+      httplib::Result result = Attempt(request);
+      if (result && result->status / 100 == 2) return std::move(result.value());
+      if (attempt >= retries || (result && !IsTransient(result->status))) Fail(result);
+      std::this_thread::sleep_for(Pause(attempt, result));
+    }
+  }
+
+  httplib::Result Attempt(const httplib::Request& request) {
+    [[maybe_unused]] const SigpipeGuard guard;
+    ++requests_;
+    return http_.send(request);
+  }
+
+  static bool IsTransient(int status) { return status == 429 || (502 <= status && status <= 504); }
+
+  // Doubles each time, with jitter so that clients which failed together do not return together.
+  std::chrono::duration<double> Pause(int attempt, const httplib::Result& result) {
+    const double backoff = 0.05 * (1 << std::min(attempt, 6)) * std::uniform_real_distribution(0.5, 1.0)(random_);
+    const long asked = result ? std::strtol(result->get_header_value("Retry-After").c_str(), nullptr, 10) : 0;
+    return std::chrono::duration<double>(std::max(backoff, static_cast<double>(std::min(asked, 30L))));
+  }
+
+  [[noreturn]] void Fail(const httplib::Result& result) const {
+    if (!result) {
+      throw ServiceError("no reply from " + address_.origin + " (" + httplib::to_string(result.error()) + " error)");
+    }
+    const Json problem = Json::parse(result->body, nullptr, /*allow_exceptions=*/false);
+    const auto text = [&](const char* name) { return Field(problem, name).is_string() ? problem.value(name, "") : ""; };
+    const std::string detail = text("detail").empty() ? result->reason : text("detail");
+    if (result->status == 413 || result->status == 422) {
+      throw InvalidInput(detail, text("code"), OptionalField<int>(problem, "column"),
+                         OptionalField<int>(problem, "op_index"));
+    }
+    throw ServiceError(address_.origin + " answered " + std::to_string(result->status) + ": " + detail, result->status,
+                       text("code"));
+  }
+
+  Json Parse(const httplib::Response& response) const {
+    try {
+      return Json::parse(response.body);
+    } catch (const Json::out_of_range&) {
+      throw OverflowError("the answer holds an integer of more than 300 digits");
+    } catch (const Json::parse_error&) {
+      throw ServiceError(address_.origin + " did not answer in JSON; is it a dimsolve service?", response.status);
+    }
+  }
+
+  Address address_;
+  httplib::Client http_;
+  int retries_;
+  std::random_device random_;
+  std::size_t requests_ = 0;
+};
+
+}  // namespace dimsolve::detail

@@ -1,0 +1,191 @@
+// JSON to results. An integer past 64 bits is widened or refused here, never rounded.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <dimsolve/results.hpp>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace dimsolve::detail {
+
+using Json = nlohmann::json;
+
+inline std::string Dump(const Json& json) {
+  try {
+    return json.dump();
+  } catch (const Json::type_error& error) {
+    throw InvalidInput(std::string("names, labels and claims must be UTF-8: ") + error.what());
+  }
+}
+
+// A field that may be left out or null.
+inline const Json& Field(const Json& object, const char* name) {
+  static const Json kNull;
+  const auto found = object.find(name);
+  return found == object.end() ? kNull : *found;
+}
+
+template <typename T>
+std::optional<T> OptionalField(const Json& object, const char* name) {
+  const Json& field = Field(object, name);
+  return field.is_null() ? std::nullopt : std::optional(field.get<T>());
+}
+
+// The JSON library reads an integer past 64 bits as a double.
+inline bool Fits(const Json& number) {
+  if (number.is_number_unsigned()) return number.get<std::uint64_t>() <= static_cast<std::uint64_t>(Range::kNoMax);
+  return number.is_number_integer();
+}
+
+inline std::int64_t Exact(const Json& number) {
+  if (!Fits(number)) throw OverflowError("the answer holds an integer past 64 bits, about " + number.dump());
+  return number.get<std::int64_t>();
+}
+
+inline Json Unrounded(const Json& json) {
+  if (json.is_number()) Exact(json);
+  if (json.is_structured()) std::for_each(json.begin(), json.end(), Unrounded);
+  return json;
+}
+
+inline std::optional<std::int64_t> LowerBound(const Json& number) {
+  if (Fits(number)) return number.get<std::int64_t>();
+  return !number.is_null() && number.get<double>() > 0 ? std::optional(Range::kNoMax) : std::nullopt;
+}
+
+inline std::optional<std::int64_t> UpperBound(const Json& number) {
+  if (Fits(number)) return number.get<std::int64_t>();
+  return !number.is_null() && number.get<double>() < 0 ? std::optional(Range::kNoMin) : std::nullopt;
+}
+
+// The service prints ASCII operators only, so there any other byte is part of a name.
+inline DimExpr ToExpr(const Json& json) {
+  const auto text = json.get<std::string>();
+  const auto in_name = [](char c) { return IsNamePart(c) || static_cast<unsigned char>(c) > 127; };
+  const bool is_name = !IsInteger(text) && std::all_of(text.begin(), text.end(), in_name);
+  return is_name ? DimExpr(text) : DimExpr::Parse(text);
+}
+
+inline std::vector<Reason> ToReasons(const Json& list) {
+  std::vector<Reason> reasons;
+  for (const Json& entry : list) {
+    reasons.push_back({entry.at("fact").get<std::string>(), OptionalField<std::string>(entry, "label")});
+  }
+  return reasons;
+}
+
+// `bind` also says `ok: false`, but that is its answer.
+inline bool IsConflict(const Json& op, const Json& result) {
+  return Field(result, "ok") == false && Field(op, "op") != "bind";
+}
+
+// What an op claimed, for the message of a conflict.
+inline std::string Stated(const Json& op) {
+  const auto text = [&](const char* name) {
+    const Json& field = Field(op, name);
+    return field.is_string() ? field.get<std::string>() : field.dump();
+  };
+  const std::string name = text("op");
+  if (name == "assume") return text("fact");
+  if (name == "add_equal") return text("lhs") + " == " + text("rhs");
+  if (name == "add_gt_one") return text("expr") + " > 1";
+  if (name == "add_broadcastable") return "broadcastable(" + text("lhs") + ", " + text("rhs") + ")";
+  if (name == "add_range" || name == "declare") {
+    return (Field(op, "min").is_null() ? "" : text("min") + " <= ") + text(name == "declare" ? "name" : "expr") +
+           (Field(op, "max").is_null() ? "" : " <= " + text("max"));
+  }
+  std::string given;
+  for (const Json& fact : Field(op, "given")) {
+    given += (given.empty() ? "" : " and ") + (fact.is_string() ? fact.get<std::string>() : fact.dump());
+  }
+  return given.empty() ? name : given;
+}
+
+inline Conflict ToConflict(const Json& op, const Json& result) {
+  return {Stated(op), ToReasons(Field(result, "conflict")), result.value("irreducible", true)};
+}
+
+inline std::vector<Substitution> ToSubstitutions(const Json& result) {
+  std::vector<Substitution> substitutions;
+  for (const Json& entry : Field(result, "substitutions")) {
+    const auto symbol = entry.at("symbol").get<std::string>();
+    substitutions.push_back(
+        {IsQuotedName(symbol) ? DimExpr::Parse(symbol) : DimExpr(symbol), ToExpr(entry.at("expr"))});
+  }
+  return substitutions;
+}
+
+inline Accepted ToAccepted(const Json& result) {
+  return {result.value("implied", false), ToSubstitutions(result), result.value("verified", true)};
+}
+
+inline Done ToDone(const Json&) { return {}; }
+
+template <typename Result>
+Result WithFooting(const Json& result) {
+  Result answer;
+  for (const Json& claim : Field(result, "requires")) answer.requirements.push_back(claim.get<std::string>());
+  answer.verified = result.value("verified", true);
+  return answer;
+}
+
+inline std::map<std::string, std::int64_t> ToSizes(const Json& object) {
+  std::map<std::string, std::int64_t> sizes;
+  for (const auto& item : object.items()) sizes[item.key()] = Exact(item.value());
+  return sizes;
+}
+
+inline Verdict ToVerdict(const Json& result) {
+  auto verdict = WithFooting<Verdict>(result);
+  for (const auto kind : {Verdict::kAlways, Verdict::kNever, Verdict::kSometimes}) {
+    if (result.at("verdict") == ToString(kind)) verdict.verdict = kind;
+  }
+  verdict.reason = OptionalField<std::string>(result, "reason").value_or("");
+  verdict.because = ToReasons(Field(result, "because"));
+  verdict.irreducible = result.value("irreducible", true);
+  verdict.example = ToSizes(Field(result, "example"));
+  verdict.counterexample = ToSizes(Field(result, "counterexample"));
+  return verdict;
+}
+
+inline bool ToYes(const Json& result) { return static_cast<bool>(ToVerdict(result)); }
+
+inline Resolved ToResolved(const Json& result) {
+  auto resolved = WithFooting<Resolved>(result);
+  resolved.expr = ToExpr(result.at("expr"));
+  if (Fits(Field(result, "value"))) resolved.value = Exact(result.at("value"));
+  return resolved;
+}
+
+inline Bounds ToBounds(const Json& result) {
+  const Json &min = Field(result, "min"), &max = Field(result, "max");
+  auto bounds = WithFooting<Bounds>(result);
+  bounds.min = LowerBound(min);
+  bounds.max = UpperBound(max);
+  bounds.exact = result.at("exact") == true && (min.is_null() || Fits(min)) && (max.is_null() || Fits(max));
+  return bounds;
+}
+
+inline Stride ToStride(const Json& result) {
+  auto stride = WithFooting<Stride>(result);
+  stride.modulus = Exact(result.at("modulus"));
+  stride.remainder = Exact(result.at("remainder"));
+  return stride;
+}
+
+inline Range ToRange(const Json& result) {
+  return {LowerBound(Field(result, "min")).value_or(Range::kNoMin),
+          UpperBound(Field(result, "max")).value_or(Range::kNoMax)};
+}
+
+inline bool ToIsBounded(const Json& result) { return result.at("bounded").get<bool>(); }
+
+inline Range ToStatedRange(const Json& result) {
+  if (!ToIsBounded(result)) throw InvalidInput("no range was stated for this expression; ask IsBoundedInput first");
+  return ToRange(result);
+}
+
+}  // namespace dimsolve::detail

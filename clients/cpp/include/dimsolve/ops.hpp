@@ -1,0 +1,139 @@
+// The ops, written once for ConstraintsManager and Batch.
+#pragma once
+
+#include <dimsolve/claim.hpp>
+#include <dimsolve/detail/wire.hpp>
+#include <dimsolve/options.hpp>
+#include <optional>
+#include <string>
+#include <utility>
+
+namespace dimsolve {
+
+// The caller's own text for a fact, such as a node's name. Conflicts and explanations give it back.
+using Label = std::optional<std::string>;
+
+// `Out<T>` is `T` on a ConstraintsManager, and `Pending<T>` on a Batch.
+template <typename Sender, template <typename> typename Out>
+class Ops {
+  using Json = detail::Json;
+
+ public:
+  // Facts. One that earlier facts rule out throws Conflict and changes nothing.
+
+  Out<Accepted> Assume(const Claim& fact, const Label& label = {}) {
+    return State({{"op", "assume"}, {"fact", fact.str()}}, label);
+  }
+
+  Out<Accepted> AddEqCstr(const DimExpr& lhs, const DimExpr& rhs, const Label& label = {}) {
+    return State(Binary("add_equal", lhs, rhs), label);
+  }
+
+  Out<Accepted> AddGTOneCstr(const DimExpr& expr, const Label& label = {}) {
+    return State(Unary("add_gt_one", expr), label);
+  }
+
+  Out<Accepted> AddBroadcastableCstr(const DimExpr& lhs, const DimExpr& rhs, const Label& label = {}) {
+    return State(Binary("add_broadcastable", lhs, rhs), label);
+  }
+
+  Out<Accepted> AddInputRangeCstr(const DimExpr& expr, const Range& range = {}, const Label& label = {}) {
+    return State(Within(Unary("add_range", expr), range), label);
+  }
+
+  // The only way below `default_min`, for which it must precede the symbol's first fact.
+  Out<Accepted> Declare(const DimExpr& symbol, const Range& range, const Label& label = {}) {
+    if (!symbol.name()) throw InvalidInput("only a symbol can be declared, not " + symbol.str());
+    return State(Within({{"op", "declare"}, {"name", *symbol.name()}}, range), label);
+  }
+
+  // Yes-or-no questions. True is a proof with no conditions; false is anything else, `unknown` included.
+
+  Out<bool> IsEqual(const DimExpr& lhs, const DimExpr& rhs, const QuestionOptions& options = {}) const {
+    return Ask(Binary("is_equal", lhs, rhs), options, detail::ToYes);
+  }
+
+  Out<bool> IsGTOne(const DimExpr& expr, const QuestionOptions& options = {}) const {
+    return Ask(Unary("is_gt_one", expr), options, detail::ToYes);
+  }
+
+  Out<bool> IsBroadcastable(const DimExpr& lhs, const DimExpr& rhs, const QuestionOptions& options = {}) const {
+    return Ask(Binary("is_broadcastable", lhs, rhs), options, detail::ToYes);
+  }
+
+  // The limits that were stated for an expression or its class. Bounds gives those that follow.
+
+  Out<bool> IsBoundedInput(const DimExpr& expr) const {
+    return Ask(Unary("input_range", expr), {}, detail::ToIsBounded);
+  }
+
+  Out<Range> GetRangeOfBoundedInput(const DimExpr& expr) const {
+    return Ask(Unary("input_range", expr), {}, detail::ToStatedRange);
+  }
+
+  // Questions with a full answer.
+
+  Out<Verdict> Check(const Claim& claim, const QuestionOptions& options = {}) const {
+    return Ask({{"op", "check"}, {"claim", claim.str()}}, options, detail::ToVerdict);
+  }
+
+  // Check, with the facts behind a proof, or an example and a counterexample.
+  Out<Verdict> Explain(const Claim& claim, const QuestionOptions& options = {}) const {
+    return Ask({{"op", "check"}, {"claim", claim.str()}, {"explain", true}}, options, detail::ToVerdict);
+  }
+
+  Out<Resolved> Resolve(const DimExpr& expr, const QuestionOptions& options = {}) const {
+    return Ask(Unary("resolve", expr), options, detail::ToResolved);
+  }
+
+  Out<dimsolve::Bounds> Bounds(const DimExpr& expr, const QuestionOptions& options = {}) const {
+    return Ask(Unary("bounds", expr), options, detail::ToBounds);
+  }
+
+  Out<dimsolve::Stride> Stride(const DimExpr& expr, const QuestionOptions& options = {}) const {
+    return Ask(Unary("stride", expr), options, detail::ToStride);
+  }
+
+  // Savepoints, as in SQL. ConstraintsManager::Scope is the usual way to use them.
+
+  Out<Done> Checkpoint(const std::string& name) {
+    return Submit({{"op", "checkpoint"}, {"name", name}}, detail::ToDone);
+  }
+  Out<Done> Restore(const std::string& name) { return Submit({{"op", "restore"}, {"name", name}}, detail::ToDone); }
+  Out<Done> Release(const std::string& name) { return Submit({{"op", "release"}, {"name", name}}, detail::ToDone); }
+
+  // Any op in its wire form, such as those on tensors.
+  Out<nlohmann::json> Apply(nlohmann::json op) { return Submit(std::move(op), detail::Unrounded); }
+
+ private:
+  static Json Unary(const char* op, const DimExpr& expr) { return {{"op", op}, {"expr", expr.str()}}; }
+
+  static Json Binary(const char* op, const DimExpr& lhs, const DimExpr& rhs) {
+    return {{"op", op}, {"lhs", lhs.str()}, {"rhs", rhs.str()}};
+  }
+
+  static Json Within(Json op, const Range& range) {
+    op["min"] = range.min == Range::kNoMin ? Json() : Json(range.min);
+    op["max"] = range.max == Range::kNoMax ? Json() : Json(range.max);
+    return op;
+  }
+
+  Out<Accepted> State(Json op, const Label& label) {
+    if (label) op["label"] = *label;
+    return Submit(std::move(op), detail::ToAccepted);
+  }
+
+  template <typename T>
+  Out<T> Ask(Json op, const QuestionOptions& options, T (*decode)(const Json&)) const {
+    for (const Claim& fact : options.given) op["given"].push_back(fact.str());
+    if (options.effort) op["effort"] = *options.effort;
+    return Submit(std::move(op), decode);
+  }
+
+  template <typename T>
+  Out<T> Submit(Json op, T (*decode)(const Json&)) const {
+    return static_cast<const Sender&>(*this).Dispatch(std::move(op), decode);
+  }
+};
+
+}  // namespace dimsolve

@@ -1,0 +1,26 @@
+// What a caller can set, for a context and for one question.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <dimsolve/claim.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace dimsolve {
+
+struct Options {
+  std::string token{};                          // the bearer token, if the service needs one
+  std::optional<std::int64_t> default_min = 1;  // the least value of an undeclared symbol; nullopt is no limit
+  std::chrono::milliseconds connect_timeout = std::chrono::seconds(5);
+  std::chrono::milliseconds timeout = std::chrono::seconds(120);  // the wait for a reply, in each attempt
+  int retries = 6;  // further attempts after a network failure, a 429, 502, 503 or 504
+};
+
+struct QuestionOptions {
+  std::vector<Claim> given{};      // facts that hold for this question alone
+  std::optional<double> effort{};  // a multiple of the default budget
+};
+
+}  // namespace dimsolve

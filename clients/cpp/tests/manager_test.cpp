@@ -1,0 +1,229 @@
+#include <set>
+#include <sstream>
+#include <thread>
+
+#include "support.hpp"
+
+using namespace dimsolve;
+
+TEST_CASE("sizes are at least 1 unless told otherwise") {
+  CHECK(NewManager().Check(n >= 1));
+  CHECK(NewManager(0).Bounds(n).min == 0);
+  CHECK(!NewManager(std::nullopt).Bounds(n).min);
+}
+
+TEST_CASE("the stores feed each other, and the callback reports what was eliminated") {
+  auto manager = NewManager();
+  std::vector<std::string> replaced;
+  manager.SetEqualCallbackFunc([&](const DimExpr& symbol, const DimExpr& expr) {
+    CHECK(manager.IsEqual(symbol, expr));  // a callback may call back in
+    replaced.push_back(symbol.str() + " -> " + expr.str());
+  });
+  manager.AddGTOneCstr(a);
+  manager.AddInputRangeCstr(b, {4, 64});
+  CHECK(!manager.IsEqual(a, b));
+  CHECK(!manager.IsBroadcastable(a, b));
+  manager.AddBroadcastableCstr(a, b);
+  CHECK(manager.IsEqual(a, b));
+  CHECK(manager.IsBroadcastable(a, b));
+  CHECK(manager.IsGTOne(b));
+  CHECK(!manager.IsGTOne(c));
+  CHECK(manager.GetRangeOfBoundedInput(a) == Range(4, 64));
+  CHECK(replaced == std::vector<std::string>{"b -> a"});
+}
+
+TEST_CASE("input ranges") {
+  auto manager = NewManager();
+  CHECK(!manager.IsBoundedInput(a));
+  CHECK_THROWS_AS(manager.GetRangeOfBoundedInput(a), InvalidInput);
+  manager.AddInputRangeCstr(a, ConstraintsManager::Range());
+  CHECK(manager.IsBoundedInput(a));
+  CHECK(manager.GetRangeOfBoundedInput(a) == Range(1, INT32_MAX));
+  manager.AddInputRangeCstr(b, {8, Range::kNoMax});
+  CHECK(manager.GetRangeOfBoundedInput(b) == Range(8, Range::kNoMax));
+  CHECK(!manager.Bounds(b).max);
+}
+
+TEST_CASE("each store can be visited and printed") {
+  auto manager = NewManager();
+  const DimExpr d{"d"}, e{"e"};
+  manager.AddEqCstr(a, b, "first");
+  manager.AddGTOneCstr(c);
+  manager.AddBroadcastableCstr(d, e);
+  manager.AddInputRangeCstr(n, {1, 8});
+
+  std::vector<std::vector<DimExpr>> clusters;
+  manager.VisitEqualClusters([&](const auto& cluster) { clusters.push_back(cluster); });
+  CHECK(clusters == std::vector<std::vector<DimExpr>>{{a, b}});
+  std::set<std::string> seen;
+  manager.EqualConstraintsVisitor([&](auto it) { seen.insert(it->first.str() + "=" + it->second.str()); });
+  manager.GTOneConstraintsVisitor([&](auto it) { seen.insert(it->str() + ">1"); });
+  manager.BroadcastableConstraintsVisitor([&](auto it) { seen.insert(it->lhs.str() + "~" + it->rhs.str()); });
+  manager.InputRangeConstraintsVisitor([&](auto it) {
+    if (it->second.max != Range::kNoMax) seen.insert(it->first.str() + "<=" + std::to_string(it->second.max));
+  });
+  CHECK(seen == std::set<std::string>{"a=a", "b=a", "c>1", "d~e", "n<=8"});
+
+  std::ostringstream printed;
+  printed << manager;
+  CHECK(printed.str().find("a == b  (first)") != std::string::npos);
+}
+
+TEST_CASE("questions") {
+  auto manager = NewManager();
+  manager.Assume("n == 8*k", "tiling");
+  manager.Assume(n <= 512);
+  CHECK(manager.Check(Eq(n % 4, 0)).verdict == Verdict::kAlways);
+  CHECK(manager.Check("n == 3").verdict == Verdict::kNever);
+  CHECK(manager.Explain("n % 4 == 0").because.at(0).label == "tiling");
+  const Verdict sometimes = manager.Explain("n % 16 == 0");
+  CHECK(sometimes.verdict == Verdict::kSometimes);
+  CHECK(sometimes.example.at("n") % 16 == 0);
+  CHECK(sometimes.counterexample.at("n") % 16 == 8);
+  CHECK(manager.Check("n % 16 == 0", {{"k % 2 == 0"}}));
+  CHECK_THROWS_AS(manager.Check("n > 0", {{"n == 3"}}), Conflict);
+  CHECK(manager.Resolve(n % 8 + 3).value == 3);
+  const Bounds bounds = manager.Bounds(n + 1);
+  CHECK((bounds.min == 9 && bounds.max == 513 && bounds.exact));
+  const Stride stride = manager.Stride(n + 3);
+  CHECK((stride.modulus == 8 && stride.remainder == 3));
+}
+
+TEST_CASE("a conditional proof is not a yes") {
+  const auto manager = NewManager(0);
+  const Verdict verdict = manager.Check(Eq(FloorDiv(a * n, n), a));
+  CHECK(verdict.verdict == Verdict::kAlways);
+  CHECK(verdict.requirements == std::vector<std::string>{"n != 0"});
+  CHECK(!verdict);
+  CHECK(!manager.IsEqual(FloorDiv(a * n, n), a));
+}
+
+TEST_CASE("a conflict carries the labels and changes nothing") {
+  auto manager = NewManager();
+  manager.AddGTOneCstr(a, "conv_3");
+  manager.AddEqCstr(a, b, "add_7");
+  manager.AddGTOneCstr(c, "unrelated");
+  const auto conflict = Thrown<Conflict>([&] { manager.AddEqCstr(b, 1); });
+  CHECK(conflict.labels() == std::vector<std::string>{"conv_3", "add_7"});
+  CHECK(std::string(conflict.what()) == "'b == 1' contradicts 'a > 1' (conv_3) and 'a == b' (add_7).");
+  CHECK(manager.IsGTOne(b));
+}
+
+TEST_CASE("bad input names its cause") {
+  auto manager = NewManager();
+  CHECK(Thrown<InvalidInput>([&] { manager.Check("a + * 2 > 0"); }).column == 5);
+  CHECK_THROWS_AS(manager.Restore("nowhere"), InvalidInput);
+  CHECK_THROWS_AS(manager.Declare(a + 1, {}), InvalidInput);
+  CHECK_THROWS_AS(manager.AddGTOneCstr(a, "\xff"), InvalidInput);
+  CHECK_THROWS_AS(manager.Apply(7), InvalidInput);
+}
+
+TEST_CASE("an integer past 64 bits is widened or refused, never rounded") {
+  auto manager = NewManager();
+  const DimExpr huge = DimExpr::Parse("2**64 + 1");
+  manager.AddInputRangeCstr(a, {1, 4});
+  const Bounds above = manager.Bounds(a * huge), below = manager.Bounds(-a * huge),
+               across = manager.Bounds((a - 2) * huge);
+  CHECK((above.min == INT64_MAX && !above.max && !above.exact));
+  CHECK((!below.min && below.max == INT64_MIN && !below.exact));
+  CHECK((!across.min && !across.max && !across.exact));
+  CHECK(manager.Bounds(a + INT64_MAX - 4).max == INT64_MAX);
+  CHECK(!manager.Bounds(a + INT64_MAX - 3).max);
+  CHECK(manager.Resolve(huge).expr.str() == "18446744073709551617");
+  CHECK(!manager.Resolve(huge).value);
+  CHECK_THROWS_AS(manager.Stride(n * huge), OverflowError);
+  CHECK_THROWS_AS(manager.Explain(n > huge), OverflowError);
+  CHECK_THROWS_AS(manager.Apply({{"op", "resolve"}, {"expr", huge.str()}}), OverflowError);
+  CHECK_THROWS_AS(manager.Bounds(DimExpr::Parse("(10**60)**6 + a")), OverflowError);
+}
+
+TEST_CASE("scopes nest, and are undone when an exception leaves them") {
+  auto manager = NewManager();
+  try {
+    const Scope outer(manager);
+    manager.AddEqCstr(a, 4);
+    {
+      const Scope inner(manager);
+      manager.AddEqCstr(b, a);
+      CHECK(manager.IsEqual(b, 4));
+    }
+    CHECK(!manager.IsEqual(b, 4));
+    CHECK(manager.IsEqual(a, 4));
+    manager.AddEqCstr(a, 5);
+    FAIL("the conflict was not thrown");
+  } catch (const Conflict&) {
+    CHECK(!manager.IsEqual(a, 4));
+  }
+}
+
+TEST_CASE("a batch is one request") {
+  auto manager = NewManager();
+  int substitutions = 0;
+  manager.SetEqualCallbackFunc([&](const DimExpr&, const DimExpr&) { ++substitutions; });
+  Batch batch;
+  const auto before = batch.IsEqual(a, 4);
+  const auto accepted = batch.AddEqCstr(a, 4, "four");
+  const auto refused = batch.AddEqCstr(a, 5);
+  const auto after = batch.IsEqual(a, 4);
+  CHECK_THROWS_AS(after.get(), Error);
+  const std::size_t requests = manager.requests();
+
+  SUBCASE("that goes on past a conflict") {
+    CHECK_THROWS_AS(manager.Send(batch), Conflict);
+    CHECK(manager.requests() == requests + 1);
+    CHECK((!before.get() && !accepted.get().implied && after.get()));
+    CHECK(manager.IsEqual(a, 4));
+    CHECK(substitutions == 1);
+  }
+  SUBCASE("that a conflict undoes, if it is atomic") {
+    CHECK_THROWS_AS(manager.SendAtomic(batch), Conflict);
+    CHECK_THROWS_AS(accepted.get(), Error);
+    CHECK(!manager.IsEqual(a, 4));
+    CHECK(substitutions == 0);
+  }
+  CHECK(Thrown<Conflict>([&] { refused.get(); }).labels() == std::vector<std::string>{"four"});
+  CHECK(batch.size() == 0);
+}
+
+TEST_CASE("a malformed op in a batch is named, and nothing is applied") {
+  auto manager = NewManager();
+  Batch batch;
+  batch.AddEqCstr(a, 4);
+  batch.Check("a >");
+  CHECK(Thrown<InvalidInput>([&] { manager.Send(batch); }).op_index == 1);
+  CHECK(!manager.IsEqual(a, 4));
+}
+
+TEST_CASE("any op can be sent in its wire form") {
+  auto manager = NewManager();
+  manager.Apply({{"op", "tensor"}, {"name", "x"}, {"shape", {"2*n + 1", 3}}});
+  CHECK(manager.Apply({{"op", "bind"}, {"shapes", {{"x", {9, 3}}}}})["sizes"]["n"] == 4);
+  CHECK(manager.Apply({{"op", "bind"}, {"shapes", {{"x", {8, 3}}}}})["ok"] == false);
+}
+
+TEST_CASE("threads may share a manager") {
+  const auto manager = NewManager();
+  std::vector<std::int64_t> least(4);
+  std::vector<std::thread> threads;
+  for (std::size_t i = 0; i < least.size(); ++i) {
+    threads.emplace_back([&, i] {
+      for (int j = 0; j < 10; ++j) least[i] += *manager.Bounds(a * i + j).min - j;
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  CHECK(least == std::vector<std::int64_t>{0, 10, 20, 30});
+}
+
+TEST_CASE("the destructor deletes the context, once, wherever the manager was moved") {
+  std::string path;
+  {
+    std::optional<ConstraintsManager> moved;
+    {
+      auto manager = NewManager();
+      path = "/v1/contexts/" + manager.id();
+      moved = std::move(manager);
+    }
+    CHECK(Outsider().Get(path)->status == 200);
+  }
+  CHECK(Outsider().Get(path)->status == 404);
+}
