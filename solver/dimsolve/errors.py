@@ -45,5 +45,7 @@ class Conflict(DimsolveError):
 
     def to_dict(self) -> dict[str, Any]:
         """The refusal as the service sends it."""
-        refusal = {"ok": False, "conflict": [reason.to_dict() for reason in self.conflict]}
+        refusal: dict[str, Any] = {"ok": False, "conflict": [reason.to_dict() for reason in self.conflict]}
+        if not self.conflict:
+            refusal["detail"] = str(self)  # no earlier fact is at fault, so nothing else names the cause
         return refusal if self.irreducible else refusal | {"irreducible": False}

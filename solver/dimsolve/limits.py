@@ -16,3 +16,6 @@ class Limits:
 
 
 DEFAULT_LIMITS = Limits()
+
+# What was accepted once is read again whatever the limits are now. Python itself prints at most 4,300 digits.
+REPLAY_LIMITS = Limits(2**62, 2**40, nesting=1_000, literal_digits=4_000, constant_digits=4_000, exponent=4_096)

@@ -42,7 +42,9 @@ class DimOps:
     @op("fact")
     def assume(self, fact: Claim, *, label: str | None = None, effort: Effort = None) -> Accepted:
         """State any claim."""
-        return self._announce(self._solver.assume(self._claim(fact), fact if type(fact) is str else None, label, effort))
+        return self._announce(
+            self._solver.assume(self._claim(fact), fact if type(fact) is str else None, label, effort)
+        )
 
     @op("fact")
     def add_equal(self, lhs: Expr, rhs: Expr, *, label: str | None = None, effort: Effort = None) -> Accepted:

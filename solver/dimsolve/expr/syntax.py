@@ -23,11 +23,11 @@ class Node:
     | `+`, `*`, `min`, `max`, `and`, `or`   | two or more args                        |
     | `broadcast`, `broadcastable`          | two or more args                        |
 
-    `size` counts leaves, which is how long the node is to read. `partial` says that some
-    division or broadcast in it could be undefined.
+    `size` counts leaves, which is how long the node is to read, and `height` counts levels.
+    `partial` says that some division or broadcast in it could be undefined.
     """
 
-    __slots__ = ("_names", "args", "op", "partial", "size", "value")
+    __slots__ = ("_names", "args", "height", "op", "partial", "size", "value")
 
     def __init__(self, op: str, args: tuple[Node, ...] = (), value: Any = None) -> None:
         self.op = op
@@ -36,10 +36,14 @@ class Node:
         self._names: tuple[str, ...] | None = None
         size = 0 if value is None else 1
         partial = op == "broadcast" or (op in DIVISIONS and not (args[1].op == "int" and args[1].value))
+        height = 0
         for arg in args:
             size += arg.size
+            if arg.height >= height:
+                height = arg.height + 1
             if arg.partial:
                 partial = True
+        self.height: int = height
         self.size: int = size
         self.partial: bool = partial
 

@@ -1,0 +1,104 @@
+"""Simpler formulas that follow from one constraint and the present ranges. All of them are optional."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from dimsolve.decide.literals import Literals
+from dimsolve.decide.spans import Spans
+from dimsolve.expr import interval as I
+from dimsolve.expr import poly as P
+from dimsolve.expr.formula import EQ, GE, LE, NE, Condition, Formula, Junction, Literal
+from dimsolve.expr.interval import EVERYTHING, Interval
+from dimsolve.expr.poly import Monomial
+from dimsolve.expr.terms import FLOOR, GROUP, MAX, Atom
+from dimsolve.store.store import Store
+
+_MOST_TERMS = 16
+_MOST_BITS = 512
+
+
+class Consequences:
+    def __init__(self, store: Store, spans: Spans, literals: Literals) -> None:
+        self._terms = store.terms
+        self._spans = spans
+        self._literals = literals
+
+    def of(self, condition: Condition) -> list[Formula]:
+        if isinstance(condition, Junction):
+            found = self._of_clause(condition)
+        elif condition.op == NE:
+            return []
+        elif condition.form.atom is not None:
+            found = self._of_atom(self._terms.atoms[condition.form.atom], _allowed(condition))
+        else:
+            found = self._of_sum(condition)
+        return [formula for formula in found if formula is not True]
+
+    def may_simplify(self, constraint: Condition, news: Condition) -> bool:
+        if isinstance(constraint, Junction):
+            return True
+        if constraint.form.plain:
+            return False
+        bounded = news.form.atom if isinstance(news, Literal) else None
+        atoms = self._terms.compounds_in([constraint.form.poly])
+        return any(atom.id == bounded or atom.partial or atom.kind not in (FLOOR, GROUP) for atom in atoms)
+
+    def _of_clause(self, clause: Junction) -> Iterator[Formula]:
+        """Alternatives about one form keep it within their hull."""
+        first = clause.parts[0]
+        literals = [part for part in clause.parts if isinstance(part, Literal)]
+        if isinstance(first, Literal) and [part.form for part in literals] == [first.form] * len(clause.parts):
+            yield from self._within(first.form.poly, I.hull(map(_allowed, literals)))
+
+    def _of_atom(self, atom: Atom, interval: Interval) -> Iterator[Formula]:
+        low, high = interval
+        if atom.kind is MAX and high is not None:
+            yield from (self._literals.at_most(arg, high) for arg in atom.args)
+            if low is not None:
+                yield self._literals.at_least(P.of_atom(atom.id), low)
+        elif atom.kind is FLOOR and I.at_least(self._spans.of(atom.args[1]), 1):
+            numerator, divisor = atom.args
+            if low is not None:
+                yield self._literals.at_least(P.add(numerator, divisor, -low))
+            if high is not None:
+                yield self._literals.at_most(P.add(numerator, divisor, -high - 1), -1)
+
+    def _of_sum(self, literal: Literal) -> Iterator[Formula]:
+        """Each term lies within what the others leave for it."""
+        poly = literal.form.poly
+        if len(poly) > _MOST_TERMS:
+            return
+        spans = [I.scale(self._spans.of_monomial(monomial), -c) for monomial, c in poly.items()]
+        for index, (monomial, coefficient) in enumerate(poly.items()):
+            left = _allowed(literal)
+            for span in spans[:index] + spans[index + 1 :]:
+                left = I.add(left, span)
+            if left != EVERYTHING:
+                yield from self._of_product(monomial, I.shrink(left, coefficient))
+
+    def _of_product(self, monomial: Monomial, interval: Interval) -> Iterator[Formula]:
+        known = self._spans.of_monomial(monomial)
+        if I.intersect(known, interval) == known:
+            return
+        low, high = I.intersect(known, interval)
+        if len(monomial) == 1:
+            yield from self._within({monomial: 1}, interval)
+        elif len(monomial) == 2 and monomial[0] == monomial[1] and high is not None:
+            root = math.isqrt(max(high, 0))
+            yield from self._within({monomial[:1]: 1}, (-root, root))
+        elif all(I.at_least(self._spans.of_monomial((atom,)), 0) for atom in monomial):
+            for index, atom in enumerate(monomial):
+                least, most = self._spans.of_monomial(monomial[:index] + monomial[index + 1 :])
+                from_low = None if not low else -(-low // most) if most else 1
+                yield from self._within({(atom,): 1}, (from_low, high // least if least and high is not None else None))
+
+    def _within(self, poly: P.Poly, interval: Interval) -> Iterator[Formula]:
+        for op, end in zip((GE, LE), interval, strict=True):
+            if end is not None and end.bit_length() < _MOST_BITS:
+                yield self._literals.compare(op, poly, end)
+
+
+def _allowed(literal: Literal) -> Interval:
+    return literal.bound if literal.op in (GE, EQ) else None, literal.bound if literal.op in (LE, EQ) else None

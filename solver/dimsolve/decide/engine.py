@@ -1,0 +1,91 @@
+"""One store with all the steps that work on it, and the order they run in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from dimsolve.decide.budget import Budget, OutOfEffort
+from dimsolve.decide.choices import Choices
+from dimsolve.decide.literals import Literals
+from dimsolve.decide.normalize import Normalizer
+from dimsolve.decide.propagate import Contradiction, Propagator
+from dimsolve.decide.quotients import Quotients
+from dimsolve.decide.search import SHORT_REPAIR, Model, Search
+from dimsolve.decide.signs import Signs
+from dimsolve.decide.spans import Spans
+from dimsolve.decide.splits import Splits
+from dimsolve.expr.formula import Formula, negate
+from dimsolve.limits import Limits
+from dimsolve.store.store import Store
+
+
+class Finding(NamedTuple):
+    """A model in which a formula holds, or None for a proof that there is none.
+
+    `symbols` are the ones whose state it rests on, beyond the formula's own; None is all of them.
+    """
+
+    model: Model | None
+    step: str
+    symbols: list[int] | None = None
+
+
+class Engine:
+    def __init__(self, default_min: int | None, limits: Limits) -> None:
+        self.limits = limits
+        self.store = store = Store(default_min)
+        self.budget = budget = Budget()
+        self.spans = spans = Spans(store)
+        self.signs = signs = Signs(store, spans, budget)
+        self.literals = literals = Literals(store, spans)
+        self.quotients = quotients = Quotients(store, spans, signs, literals)
+        self.choices = Choices(store.terms, spans, signs, literals)
+        self.normalizer = Normalizer(store, literals, quotients, self.choices, budget, limits)
+        self.propagator = Propagator(store, spans, literals, self.normalizer, budget)
+        self.splits = Splits(store.terms, spans, literals, quotients)
+        self.search = Search(store, spans, signs, self.splits, self.propagator, budget)
+
+    def find_quickly(self, goal: Formula) -> Finding | None:
+        """The steps that need no search: the normal form, local proofs, and a few moves from the sample."""
+        if goal is False:
+            return Finding(None, "normal_form", [])
+        point = self.store.point()
+        if goal is not True and not point.satisfies(goal) and self.signs.proves(negate(goal)):
+            return Finding(None, "ranges", [])
+        if self.search.repair.reach(point, [] if goal is True else [goal], SHORT_REPAIR):
+            return Finding(point.moved, "witness", list(point))
+        return None
+
+    def find(self, goal: Formula, z3: bool = True) -> Finding:
+        """Raises `OutOfEffort`."""
+        try:
+            if finding := self.find_quickly(goal):
+                return finding
+        except OverflowError:
+            raise OutOfEffort from None
+        if self.budget.effort == 0:
+            raise OutOfEffort
+        self.search.used_z3 = False
+        model = self.search.satisfy(goal, z3)
+        return Finding(model, "z3" if self.search.used_z3 else "search")
+
+    def proves(self, formula: Formula, z3: bool = True) -> bool:
+        try:
+            return self.find(negate(formula), z3).model is None
+        except OutOfEffort:
+            return False
+
+    def settle(self, z3: bool = True) -> None:
+        """Make the sample a model again. Raises `Contradiction` or `OutOfEffort`."""
+        if self.store.unchecked:
+            model = self.search.settle(z3)
+            if model is None:
+                raise Contradiction
+            self.store.adopt(model)
+
+    def sizes(self, model: Model, names: Iterable[str]) -> dict[str, int]:
+        """The values in `model` of these symbols, and of every symbol that facts connect to them."""
+        point, terms = self.store.point(model), self.store.terms
+        names = self.store.ledger.connected_names(names)
+        return {name: point.value(self.normalizer.symbol(terms.symbol(name))) for name in names}

@@ -1,0 +1,175 @@
+"""Admits a fact whole, or refuses it and leaves nothing behind."""
+
+from __future__ import annotations
+
+from dimsolve.decide.budget import OutOfEffort
+from dimsolve.decide.doubts import Doubts
+from dimsolve.decide.engine import Engine
+from dimsolve.decide.explain import explain
+from dimsolve.decide.propagate import Contradiction
+from dimsolve.decide.search import SHORT_REPAIR
+from dimsolve.errors import Conflict, InvalidInput
+from dimsolve.expr import poly as P
+from dimsolve.expr.definedness import conditions
+from dimsolve.expr.formula import EQ, Formula, Literal, negate
+from dimsolve.expr.growth import constant_too_large
+from dimsolve.expr.printer import show, show_name
+from dimsolve.expr.syntax import Node, conjuncts, within
+from dimsolve.expr.writer import Writer
+from dimsolve.results import Accepted, Substitution
+from dimsolve.store.ledger import Entry
+
+_NEW, _IMPLIED = Accepted(), Accepted(implied=True)
+_IMPLICATION_EFFORT = 0.05  # whether a fact was already implied is worth only a glance
+
+
+class Facts:
+    def __init__(self, engine: Engine, doubts: Doubts, writer: Writer) -> None:
+        self._engine = engine
+        self._store = engine.store
+        self._doubts = doubts
+        self._writer = writer
+        self.trusted: bool | None = None  # while a log is replayed: whether it says that the facts were verified
+
+    def assume(self, claim: Node, text: str | None, label: str | None) -> Accepted:
+        return self._admit(Entry(len(self._store.entries), claim, text, label, False, True))
+
+    def declare(self, symbol: Node, low: int | None, high: int | None, label: str | None, min_stated: bool) -> Accepted:
+        store, name = self._store, symbol.value
+        is_late = name in store.ledger.ages and store.is_below_default(low) and not store.is_widened(name)
+        if is_late and self.trusted is None:
+            detail = f"{show_name(name)} can be declared below {store.default_min} only before its first fact"
+            raise InvalidInput(detail, "late_declaration")
+        claim = within(symbol, low, high)
+        return self._admit(Entry(len(store.entries), claim, None, label, False, True, (name, low, high), min_stated))
+
+    def _admit(self, entry: Entry) -> Accepted:
+        engine, trail = self._engine, self._store.trail
+        if entry.position >= engine.limits.facts and self.trusted is None:
+            raise InvalidInput(f"a context holds at most {engine.limits.facts} facts", "too_many_facts")
+        mark = trail.mark()
+        try:
+            return self._apply(entry)
+        except (Contradiction, OverflowError) as refusal:
+            trail.undo(mark)
+            if self.trusted is not None:
+                return self._record(entry._replace(verified=False), hopeless=True)
+            if isinstance(refusal, OverflowError):
+                raise constant_too_large(engine.limits) from None
+        except BaseException:
+            trail.undo(mark)
+            raise
+        raise Conflict(entry.text, *explain(engine, entry.claim))
+
+    def _apply(self, entry: Entry) -> Accepted:
+        store, claim, eliminated = self._store, entry.claim, self._engine.propagator.eliminated
+        before = len(eliminated)
+        if entry.declared and entry.declared[0] not in store.ledger.about:
+            self._introduce(*entry.declared)
+            implied = False
+        else:
+            self._mention(claim)
+            parts = [*conditions(claim), claim] if claim.partial else [claim]
+            implied = all([self._add(part, claim.size) for part in parts])  # noqa: C419 - every part is added
+        verified = self._verify(claim) if store.unchecked or self._doubts.names else True
+        if implied or not verified:
+            entry = entry._replace(implied=implied, verified=verified)
+        accepted = self._record(entry)
+        if len(eliminated) == before:
+            return accepted
+        return Accepted(True, implied, self._substitutions(eliminated[before:]), verified)
+
+    def _record(self, entry: Entry, hopeless: bool = False) -> Accepted:
+        store, names = self._store, entry.claim.names
+        store.ledger.mention(names)
+        store.ledger.record(entry)
+        if entry.declared is None:
+            store.stated.record(entry.claim)
+        elif (stated := (entry.declared[1] if entry.min_stated else None, entry.declared[2])) != (None, None):
+            store.stated.record_range(Node("name", (), entry.declared[0]), stated)
+        if entry.verified:
+            return _IMPLIED if entry.implied else _NEW
+        self._doubts.spread(names, hopeless or self._doubts.are_hopeless(names))
+        return Accepted(implied=entry.implied, verified=False)
+
+    def _introduce(self, name: str, low: int | None, high: int | None) -> None:
+        store = self._store
+        store.ledger.mention([name])
+        symbol = store.terms.symbol(name)
+        if low is None or high is None or low < high:
+            store.set_range(symbol, (low, high))
+        elif low == high:
+            store.set_range(symbol, (None, None))
+            self._engine.propagator.add(self._engine.literals.equal(P.of_atom(symbol), low))
+        else:
+            raise Contradiction
+
+    def _mention(self, claim: Node) -> None:
+        """A new symbol that the claim defines by a compound expression counts as the newest."""
+        ledger = self._store.ledger
+        new = [name for name in claim.names if name not in ledger.ages]
+        if len(new) > 1:
+            equations = [part.args for part in conjuncts(claim) if part.op == "=="]
+            sides = [sides for pair in equations for sides in (pair, pair[::-1])]
+            defined = {side.value for side, other in sides if side.op == "name" and other.args and other.names}
+            new.sort(key=defined.__contains__)
+        ledger.mention(new)
+
+    def _add(self, claim: Node, written_size: int) -> bool:
+        """Add the claim to the store, and say whether it was shown to hold already."""
+        engine = self._engine
+        formula = engine.normalizer.formula(claim)
+        if formula is True:
+            return True
+        implied = False
+        if formula is not False and not self._store.unchecked and self._store.sample().satisfies(formula):
+            implied = engine.signs.proves(formula)
+            if implied and not (isinstance(formula, Literal) and formula.op == EQ):
+                return True
+            implied = implied or self._follows(formula)
+        engine.propagator.add(formula, written_size)
+        return implied
+
+    def _follows(self, formula: Formula) -> bool:
+        engine, counter = self._engine, negate(formula)
+        if self.trusted is not None or isinstance(counter, bool):
+            return False
+        if not any(map(self._store.constraints.using, counter.symbols)):
+            return False
+        if engine.search.repair.reach(self._store.point(), [counter], SHORT_REPAIR // 2):
+            return False
+        effort, engine.budget.effort = engine.budget.effort, engine.budget.effort * _IMPLICATION_EFFORT
+        try:
+            return engine.search.satisfy(counter, z3=False) is None
+        except OutOfEffort:
+            return False
+        finally:
+            engine.budget.effort = effort
+
+    def _verify(self, claim: Node) -> bool:
+        """Whether a model was found for the facts connected to the claim. Raises `Contradiction`."""
+        engine, doubts = self._engine, self._doubts
+        doubted = doubts.touch(claim.names)
+        if doubted:
+            doubts.bring_back()
+        rushed = engine.budget.effort < 1 or self.trusted is False
+        if self.trusted is False or (doubted and engine.budget.effort <= 1 and not doubts.were_rushed):
+            engine.budget.effort *= _IMPLICATION_EFFORT  # the full effort has failed on these facts before
+        try:
+            engine.settle(z3=engine.budget.effort >= _IMPLICATION_EFFORT * 2)
+        except OutOfEffort:
+            doubts.set_aside(rushed)
+            return False
+        if doubted:
+            doubts.clear()
+        return not doubts.are_hopeless(claim.names)
+
+    def _substitutions(self, eliminated: list[tuple[int, P.Poly]]) -> tuple[Substitution, ...]:
+        """Giving a symbol a stride is the solver's own business; eliminating its multiplier eliminates it."""
+        terms, found = self._store.terms, []
+        for symbol, definition in eliminated:
+            atom = terms.atoms[symbol]
+            if all(terms.atoms[other].owner != atom.owner for other in terms.symbols_of(definition)):
+                value = P.offset(P.scale(definition, atom.modulus), atom.remainder)
+                found.append(Substitution(atom.name, show(self._writer.write(value))))
+        return tuple(found)

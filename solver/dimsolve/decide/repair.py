@@ -1,0 +1,163 @@
+"""Finds a model near a point by moving one symbol at a time."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from dimsolve.decide.budget import Budget
+from dimsolve.expr import interval as I
+from dimsolve.expr import poly as P
+from dimsolve.expr.formula import AND, EQ, NE, Condition, Junction, Literal, parts_of
+from dimsolve.expr.point import Point
+from dimsolve.store.store import Store
+
+_STRIDES = (1, 2, 3, 4, 5, 6, 7, 8, 16, 32, 128, 1 << 10, 1 << 16, 1 << 32, 1 << 66, 1 << 128, 1 << 340)
+_NEARBY = 8
+_MOST_MOVES_WEIGHED = 12
+_MOST_SYMBOLS_TRIED = 6
+_MOST_MOVES_PER_SYMBOL = 4
+_ROUGH_BISECTIONS = 8
+
+Move = tuple[int, int]
+
+
+class Repair:
+    def __init__(self, store: Store, budget: Budget) -> None:
+        self._store = store
+        self._using = store.constraints.using
+        self._budget = budget
+
+    def reach(self, point: Point, goals: Sequence[Condition], moves: int) -> bool:
+        """Move `point` until it satisfies `goals` and every constraint, in at most `moves` moves."""
+        goals = [part for goal in goals for part in parts_of(goal, AND)]
+        about: dict[int, list[Condition]] = {}
+        for goal in goals:
+            for symbol in goal.symbols:
+                about.setdefault(symbol, []).append(goal)
+        suspects = [*goals, *self._store.to_check(), *[c for symbol in point.moved for c in self._using(symbol)]]
+        broken = {condition: None for condition in suspects if not point.satisfies(condition)}
+        self._budget.charge(len(suspects))
+        tried: Counter[int] = Counter()
+        for _ in range(moves):
+            if not broken:
+                break
+            symbol = self._best_move(point, next(iter(broken)), broken, about, tried)
+            if symbol is None:
+                return False
+            tried[symbol] += 1
+            for condition in itertools.chain(self._using(symbol), about.get(symbol, ())):
+                broken.pop(condition, None)
+                if not point.satisfies(condition):
+                    broken[condition] = None
+        return not broken
+
+    def _best_move(
+        self,
+        point: Point,
+        target: Condition,
+        broken: dict[Condition, None],
+        about: dict[int, list[Condition]],
+        tried: Counter[int],
+    ) -> int | None:
+        """Make the move toward `target` that leaves least broken, and give its symbol."""
+        best: tuple[float, int, int] | None = None
+        for symbol, value in itertools.islice(self._moves(point, target, tried), _MOST_MOVES_WEIGHED):
+            before = point[symbol]
+            point.move(symbol, value)
+            affected = [*self._using(symbol), *about.get(symbol, ())]
+            failing = [condition for condition in affected if not point.satisfies(condition)]
+            self._budget.charge(len(affected) + 1)
+            if not failing:
+                return symbol
+            point.move(symbol, before)
+            harm = sum(0.9 if condition in broken else 1 for condition in failing) + 2 * tried[symbol]
+            harm += (target in failing) - sum(condition in broken for condition in affected)
+            if best is None or harm < best[0]:
+                best = harm, symbol, value
+        if best is None:
+            return None
+        point.move(*best[1:])
+        return best[1]
+
+    def _moves(self, point: Point, target: Condition, tried: Counter[int]) -> Iterator[Move]:
+        """Moves that satisfy a literal of `target`, then ones that only get closer or shake it loose."""
+        literals = list(itertools.islice(_broken_literals(point, target), _MOST_SYMBOLS_TRIED))
+        partial: list[Move] = []
+        for literal in literals:
+            symbols = [s for s in literal.form.symbols if tried[s] < _MOST_MOVES_PER_SYMBOL]
+            symbols.sort(key=lambda symbol: (tried[symbol], len(self._using(symbol)), -symbol))
+            for symbol in symbols[:_MOST_SYMBOLS_TRIED]:
+                start, interval = point[symbol], self._store.range_of(symbol)
+                for value in self._solutions(point, literal, symbol):
+                    if I.contains(interval, value):
+                        yield symbol, value
+                        partial.append((symbol, value + 1 if value > start else value - 1))
+                    else:
+                        partial.append((symbol, value))
+                partial.append((symbol, start + 1 if I.contains(interval, start + 1) else start - 1))
+        for symbol, value in partial:
+            if (allowed := I.clamp(self._store.range_of(symbol), value)) != point[symbol]:
+                yield symbol, allowed
+
+    def _solutions(self, point: Point, literal: Literal, symbol: int) -> list[int]:
+        """Values of `symbol` at or just past the nearest ones that satisfy `literal`."""
+        form, start = literal.form, point[symbol]
+        if form.plain:
+            slope = form.poly[(symbol,)]
+        else:
+            cofactor, rest = P.split(form.poly, symbol)
+            if symbol in self._store.terms.symbols_of(rest | cofactor):
+                return self._searched(point, literal, symbol)
+            slope = point.value(cofactor)
+        if slope == 0:
+            return []
+        if literal.op == NE:
+            return [start + 1, start - 1]
+        gap = literal.bound - point.value(form.poly)
+        return [start + (-(-gap // slope) if (gap > 0) == (slope > 0) else gap // slope)]
+
+    def _searched(self, point: Point, literal: Literal, symbol: int) -> list[int]:
+        start = point[symbol]
+        found = [self._gallop(point, literal, symbol, start, direction) for direction in (1, -1)]
+        point.move(symbol, start)
+        return [value for value in found if value is not None]
+
+    def _gallop(self, point: Point, literal: Literal, symbol: int, start: int, direction: int) -> int | None:
+        def gap(step: int) -> int:
+            point.move(symbol, start + direction * step)
+            return point.value(literal.form.poly) - literal.bound
+
+        first = gap(0)
+
+        def arrived(value: int) -> bool:
+            return value != 0 if literal.op == NE else value == 0 or (value > 0) != (first > 0)
+
+        near, interval = 0, self._store.range_of(symbol)
+        for stride in _STRIDES:
+            far = (I.clamp(interval, start + direction * stride) - start) * direction
+            if far <= near:
+                return None
+            self._budget.charge(1)
+            if arrived(reached := gap(far)):
+                break
+            if stride > _NEARBY and abs(reached) > abs(first):
+                return None
+            near = far
+        else:
+            return None
+        for _ in range(stride.bit_length() if literal.op == EQ else _ROUGH_BISECTIONS):
+            if far - near > 1:
+                middle = (near + far) // 2
+                near, far = (near, middle) if arrived(gap(middle)) else (middle, far)
+        return start + direction * far
+
+
+def _broken_literals(point: Point, condition: Condition) -> Iterator[Literal]:
+    if isinstance(condition, Junction):
+        for part in condition.parts:
+            if not point.satisfies(part):
+                yield from _broken_literals(point, part)
+    else:
+        yield condition

@@ -1,0 +1,199 @@
+"""Finds a model of the store, or proves that there is none: repair, linear reasoning, case splits, then Z3.
+
+A model is given as the symbols whose values differ from the sample's. Every model is evaluated in
+plain integers before it is believed, whichever step proposed it.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+
+from dimsolve.decide import smt
+from dimsolve.decide.budget import Budget, OutOfEffort
+from dimsolve.decide.linear import Elimination
+from dimsolve.decide.propagate import Contradiction, Propagator
+from dimsolve.decide.relax import Relaxation
+from dimsolve.decide.repair import Repair
+from dimsolve.decide.runtime import RUNTIME, SmtQuery
+from dimsolve.decide.signs import Signs
+from dimsolve.decide.spans import Spans
+from dimsolve.decide.splits import Split, Splits
+from dimsolve.expr import interval as I
+from dimsolve.expr.formula import Condition, Formula
+from dimsolve.expr.point import Point
+from dimsolve.expr.terms import SYMBOL
+from dimsolve.store.store import Store
+
+Model = dict[int, int]
+
+SHORT_REPAIR = 8
+_LONG_REPAIR = 5_000
+_SEARCH_STEPS = 6_000
+_Z3_STEPS = 2_000_000
+_EAGER_DEPTH = 4  # above this, splitting is cheaper than trying to avoid it
+_GREATEST_DEPTH = 40
+_NEIGHBOURS = 32
+_Z3_SLICES = (64, 20_000)
+_MOST_ENUMERATED = 1_100
+
+
+class Search:
+    def __init__(
+        self, store: Store, spans: Spans, signs: Signs, splits: Splits, propagator: Propagator, budget: Budget
+    ) -> None:
+        self._store = store
+        self._spans = spans
+        self._signs = signs
+        self._splits = splits
+        self._propagator = propagator
+        self._budget = budget
+        self._allowance = 0
+        self.repair = Repair(store, budget)
+        self.used_z3 = False
+
+    def satisfy(self, goal: Formula, z3: bool = True) -> Model | None:
+        """A model in which `goal` holds too, or None if there is none. Raises `OutOfEffort`."""
+        return self._within(goal, None, z3)
+
+    def settle(self, z3: bool = True) -> Model | None:
+        """A model of the store as it stands, or None if there is none. Raises `OutOfEffort`."""
+        self.used_z3 = False
+        self._allowance = self._budget.allowance(_SEARCH_STEPS + 8 * len(self._store.unchecked))
+        try:
+            return self._explore(0)
+        except OverflowError:
+            raise OutOfEffort from None
+        except OutOfEffort as stopped:
+            if stopped.reason == "deadline" or self._budget.effort == 0:
+                raise
+        point = self._store.point()
+        if not self._store.constraints.around(self._store.to_check(), _NEIGHBOURS)[1]:
+            if self.repair.reach(point, [], int(_LONG_REPAIR * self._budget.effort)):
+                return point.moved
+        if not z3:
+            raise OutOfEffort
+        return self._ask_z3()
+
+    def _within(self, case: Formula, depth: int | None, z3: bool = True) -> Model | None:
+        """Search with `case` added, and give the model in terms of the symbols that are free outside it."""
+        store, eliminated = self._store, self._propagator.eliminated
+        mark, outer = store.trail.mark(), len(eliminated)
+        try:
+            self._propagator.add(case)
+            model = self.settle(z3) if depth is None else self._explore(depth)
+            if model is None:
+                return None
+            point = store.point({s: store.value_of(s) for s in store.unchecked if isinstance(s, int)} | model)
+            for symbol, definition in reversed(eliminated[outer:]):
+                point.move(symbol, point.value(definition))
+            return point.moved
+        except Contradiction:
+            return None
+        except OverflowError:
+            raise OutOfEffort from None
+        finally:
+            store.trail.undo(mark)
+
+    def _explore(self, depth: int) -> Model | None:
+        store = self._store
+        focus = store.to_check()
+        self._budget.charge(len(focus) + 4)
+        broken = [condition for condition in focus if not store.sample().satisfies(condition)]
+        if not broken:
+            return {}
+        if depth == 0 and self.repair.reach(point := store.point(), [], SHORT_REPAIR + len(broken)):
+            return point.moved
+        self._budget.require(self._allowance)
+        if depth < _EAGER_DEPTH and (split := self._splits.structural(broken)):
+            return self._branch(split, depth)
+        return self._reason(broken, focus, depth)
+
+    def _reason(self, broken: list[Condition], focus: list[Condition], depth: int) -> Model | None:
+        nearby, _ = self._store.constraints.around(dict.fromkeys(broken + focus[-_NEIGHBOURS:]), _NEIGHBOURS)
+        point = self._linear_guess(nearby)
+        if point is None:
+            return None
+        violated = [condition for condition in nearby if not point.satisfies(condition)]
+        if self.repair.reach(point, [], SHORT_REPAIR):
+            return point.moved
+        if self._is_small(broken):
+            survivor = self._enumerate(broken, nearby)
+            if survivor is None:
+                return None
+            if self.repair.reach(survivor, [], SHORT_REPAIR):
+                return survivor.moved
+        splits = self._splits
+        split = splits.structural(violated) or splits.arithmetic(violated + broken) or splits.structural(nearby)
+        return self._branch(split or splits.arithmetic(nearby), depth)
+
+    def _branch(self, split: Split | None, depth: int) -> Model | None:
+        if split is None or depth >= _GREATEST_DEPTH:
+            raise OutOfEffort
+        undecided = False
+        for case in split:
+            try:
+                if (model := self._within(case, depth + 1)) is not None:
+                    return model
+            except OutOfEffort:
+                self._budget.require(self._allowance)
+                undecided = True
+        if undecided:
+            raise OutOfEffort
+        return None
+
+    def _linear_guess(self, conditions: list[Condition]) -> Point | None:
+        """None if the conditions are refuted, else a point to try."""
+        store = self._store
+        rows = Relaxation(conditions, store.terms, self._spans, self._signs)
+        if rows.nonlinear:
+            rows.add_products()
+        elimination = Elimination(rows.equations, rows.inequalities, self._budget)
+        if elimination.refutes():
+            return None
+        sample, atoms = store.sample(), store.terms.atoms
+        guess = elimination.guess(lambda monomial: sample.value({monomial: 1}))
+        values = {m[0]: value for m, value in guess.items() if len(m) == 1 and atoms[m[0]].kind is SYMBOL}
+        return store.point({symbol: I.clamp(store.range_of(symbol), value) for symbol, value in values.items()})
+
+    def _is_small(self, conditions: list[Condition]) -> bool:
+        widths = [I.width(self._store.range_of(symbol)) or math.inf for symbol in _symbols(conditions)]
+        return max(widths) <= _MOST_ENUMERATED and math.prod(widths[:64]) <= _MOST_ENUMERATED
+
+    def _enumerate(self, seeds: list[Condition], nearby: list[Condition]) -> Point | None:
+        """The first assignment of the seeds' symbols that satisfies every condition on them alone."""
+        symbols = _symbols(seeds)
+        closed = [condition for condition in nearby if condition.symbols.issubset(symbols)]
+        ranges = [range(low or 0, (high or 0) + 1) for low, high in map(self._store.range_of, symbols)]
+        for values in itertools.product(*ranges):
+            self._budget.charge(1)
+            point = self._store.point(dict(zip(symbols, values, strict=True)))
+            if all(map(point.satisfies, closed)):
+                return point
+        return None
+
+    def _ask_z3(self) -> Model | None:
+        """A few nearby constraints first: what they refute is refuted, and their model may only need repair."""
+        store = self._store
+        self.used_z3 = True
+        for most in _Z3_SLICES:
+            conditions, whole = store.constraints.around(store.to_check(), most)
+            symbols = _symbols(conditions)
+            names = tuple(map(smt.variable, symbols))
+            steps, seconds = int(_Z3_STEPS * self._budget.effort), self._budget.seconds_left()
+            self._budget.charge(_SEARCH_STEPS)
+            reply = RUNTIME.get().run_smt(SmtQuery(smt.script(store, conditions, symbols), names, steps, seconds))
+            if reply.status == "unsat":
+                return None
+            if reply.status != "sat":
+                raise OutOfEffort("deadline" if reply.status == "deadline" else "effort")
+            values = {s: I.clamp(store.range_of(s), reply.values[name]) for s, name in zip(symbols, names, strict=True)}
+            if self.repair.reach(point := store.point(values), [], SHORT_REPAIR + len(conditions)):
+                return point.moved
+            if whole:
+                break
+        raise OutOfEffort
+
+
+def _symbols(conditions: list[Condition]) -> list[int]:
+    return sorted(frozenset().union(*[condition.symbols for condition in conditions]))

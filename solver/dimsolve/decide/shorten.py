@@ -1,0 +1,165 @@
+"""The shortest equal form of an expression that can be found, among several sources of candidates."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+
+from dimsolve.decide.budget import OutOfEffort
+from dimsolve.decide.engine import Engine
+from dimsolve.decide.propagate import Contradiction
+from dimsolve.expr import poly as P
+from dimsolve.expr.definedness import conditions
+from dimsolve.expr.formula import EQ, NE, Formula, Literal
+from dimsolve.expr.poly import Poly
+from dimsolve.expr.syntax import Node, integer, substitute
+from dimsolve.expr.terms import BROADCAST, MAX, SELECT, Atom
+from dimsolve.expr.writer import Writer
+
+_MOST_RELATIONS = 12
+_MOST_CHOICES = 6
+_LONGEST_SEARCHED = 64
+_ARITHMETIC = ("+", "*", "neg", "**")
+
+
+class Shortener:
+    def __init__(self, engine: Engine, writer: Writer) -> None:
+        self._engine = engine
+        self._store = engine.store
+        self._terms = engine.store.terms
+        self._writer = writer
+
+    def shortest(self, node: Node, sample_is_model: bool) -> Node:
+        """`node` is defined in every model. The result is too, and is no longer once substitutions are made."""
+        poly = self._engine.normalizer.poly(node)
+        if sample_is_model and P.value_of(poly) is None:
+            poly = self._settled(poly)
+        if (value := P.value_of(poly)) is not None:
+            return integer(value)
+        written = self._substituted(node)
+        best = self._writer.write(poly) if self._terms.size_of(poly) <= 16 * written.size else written
+        if not self._is_safe(best):
+            best = written
+        if best.size > 1 and written.size <= _LONGEST_SEARCHED:
+            if written.size <= best.size and written.height > 1:
+                written = self._partly_shortened(written)
+            for other in self._alternatives(poly, min(best.size, node.size)):
+                if other.size < best.size and self._is_safe(other):
+                    best = other
+        return written if written.size < best.size else best
+
+    def _settled(self, poly: Poly) -> Poly:
+        """Without the choices that facts elsewhere have made, and as a constant if it has only one value."""
+        value = self._store.sample().value(poly)
+        if self._is_always(poly, P.constant(value)):
+            return P.constant(value)
+        choices = self._choices(poly)
+        if len(choices) <= _MOST_CHOICES and any(map(self._store.constraints.using, self._terms.symbols_of(poly))):
+            for atom in choices:
+                if atom.id in P.atoms_of(poly) and (chosen := self._only_choice(atom)) is not None:
+                    poly = P.replace(poly, atom.id, chosen)
+        return poly
+
+    def _only_choice(self, atom: Atom) -> Poly | None:
+        sample = self._store.sample()
+        likely = [arg for arg in atom.args[:_MOST_CHOICES] if sample.value(arg) == sample[atom.id]]
+        return next((arg for arg in likely if self._is_always(P.of_atom(atom.id), arg)), None)
+
+    def _is_always(self, poly: Poly, other: Poly) -> bool:
+        """The two agree at the sample."""
+        difference = P.subtract(poly, other)
+        if self._varies(difference):
+            return False
+        try:
+            return self._engine.find(self._engine.literals.compare(NE, difference)).model is None
+        except OutOfEffort:
+            return False
+
+    def _varies(self, poly: Poly) -> bool:
+        """A shortcut for the usual case: one step from the sample is another model, where `poly` is not 0."""
+        store = self._store
+        point = store.point()
+        for symbol in sorted(self._terms.symbols_of(poly), reverse=True)[:4]:
+            before, high = point[symbol], store.range_of(symbol)[1]
+            if high is None or before < high:
+                point.move(symbol, before + 1)
+                if all(map(point.satisfies, store.constraints.using(symbol))) and point.value(poly):
+                    return True
+                point.move(symbol, before)
+        return False
+
+    def _choices(self, poly: Poly) -> list[Atom]:
+        return [atom for atom in self._terms.compounds_in([poly]) if atom.kind in (MAX, SELECT, BROADCAST)]
+
+    def _substituted(self, node: Node) -> Node:
+        terms, normalizer, definitions = self._terms, self._engine.normalizer, self._store.equalities.definitions
+        replaced = [name for name in node.names if terms.symbol(name) in definitions]
+        forms = {name: self._writer.write(normalizer.symbol(terms.symbol(name))) for name in replaced}
+        return substitute(node, forms) if forms else node
+
+    def _partly_shortened(self, node: Node) -> Node:
+        """The expression as it was written, with each division or choice in it replaced if that is shorter."""
+        args = tuple([self._partly_shortened(arg) if arg.args else arg for arg in node.args])
+        rebuilt = node if args == node.args else Node(node.op, args, node.value)
+        if node.op in _ARITHMETIC or node.is_claim:
+            return rebuilt
+        normal = self._writer.write(self._engine.normalizer.poly(node))
+        return normal if normal.size < rebuilt.size and self._is_safe(normal) else rebuilt
+
+    def _alternatives(self, poly: Poly, size: int) -> Iterator[Node]:
+        for relation, names_eliminated_symbol in itertools.islice(self._relations(poly), _MOST_RELATIONS):
+            for other in _reduced_by(poly, relation):
+                tree = self._writer.write(other)
+                if tree.size < size or not names_eliminated_symbol:
+                    yield tree
+        choices = self._choices(poly)
+        if choices and len(choices) <= _MOST_CHOICES and (len(choices) > 1 or choices[0].kind is SELECT):
+            for atom in {choices[0].id: choices[0], choices[-1].id: choices[-1]}.values():
+                if (merged := self._merged_cases(poly, atom)) is not None:
+                    yield self._writer.write(merged)
+
+    def _relations(self, poly: Poly) -> Iterator[tuple[Poly, bool]]:
+        """Polynomials that are 0 in every model, and whether each has a symbol that was substituted away."""
+        store, symbols = self._store, sorted(self._terms.symbols_of(poly))
+        for symbol in symbols:
+            for condition in itertools.islice(store.constraints.using(symbol), 4 * _MOST_RELATIONS):
+                if isinstance(condition, Literal) and condition.op == EQ:
+                    yield condition.slack(), False
+        for symbol in store.equalities.relatives(symbols, len(symbols) + _MOST_RELATIONS)[len(symbols) :]:
+            if symbol in store.equalities.definitions and self._terms.atoms[symbol].modulus == 1:
+                definition = self._engine.normalizer.symbol(symbol)
+                if self._terms.size_of(definition) > 1 or P.content(definition) > 1:
+                    yield P.subtract(definition, P.of_atom(symbol)), True
+
+    def _merged_cases(self, poly: Poly, atom: Atom) -> Poly | None:
+        """`poly` as one choice between what it is on each side of the atom's split."""
+        split = self._engine.splits.of_choice(atom) if atom.kind is not BROADCAST else None
+        if split is None:
+            return None
+        then, otherwise = (self._under(case, poly) for case in split)
+        if then is None or otherwise is None:
+            return otherwise if then is None else then
+        return self._engine.choices.select(split[0], then, otherwise)
+
+    def _under(self, case: Formula, poly: Poly) -> Poly | None:
+        mark = self._store.trail.mark()
+        try:
+            self._engine.propagator.add(case)
+            return self._engine.normalizer.refresh(poly)
+        except Contradiction:
+            return None
+        finally:
+            self._store.trail.undo(mark)
+
+    def _is_safe(self, node: Node) -> bool:
+        """Whether it is defined in every model: the normal form does not keep the order of lazy guards."""
+        engine = self._engine
+        return not node.partial or all(engine.proves(engine.normalizer.formula(c), z3=False) for c in conditions(node))
+
+
+def _reduced_by(poly: Poly, relation: Poly) -> Iterator[Poly]:
+    """`poly` less the multiples of `relation` that cancel one of its terms."""
+    for monomial, coefficient in relation.items():
+        multiple = P.cofactor(poly, monomial) if monomial else None
+        if multiple and P.content(multiple) % coefficient == 0:
+            yield P.subtract(poly, P.multiply(P.shrink(multiple, coefficient), relation))

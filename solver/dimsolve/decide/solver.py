@@ -1,0 +1,223 @@
+"""The solver behind one context: the ops on dims, on syntax trees."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+from dimsolve.decide.budget import OutOfEffort
+from dimsolve.decide.doubts import Doubts
+from dimsolve.decide.engine import Engine
+from dimsolve.decide.extremes import Extremes
+from dimsolve.decide.facts import Facts
+from dimsolve.decide.listing import Listing
+from dimsolve.decide.premises import Premises
+from dimsolve.decide.runtime import RUNTIME, BackendLost
+from dimsolve.decide.shorten import Shortener
+from dimsolve.decide.strides import evident_stride, stride
+from dimsolve.decide.verdicts import Verdicts
+from dimsolve.expr import poly as P
+from dimsolve.expr.arguments import checked_effort, checked_text
+from dimsolve.expr.growth import constant_too_large
+from dimsolve.expr.parser import Parser
+from dimsolve.expr.printer import show
+from dimsolve.expr.syntax import Node, symbol
+from dimsolve.expr.writer import Writer
+from dimsolve.limits import DEFAULT_LIMITS, REPLAY_LIMITS, Limits
+from dimsolve.results import Accepted, Bounds, InputRange, Resolved, Stores, Stride, Verdict
+from dimsolve.store.ledger import Entry
+from dimsolve.store.scopes import Scopes
+
+_Answer = TypeVar("_Answer")
+_Qualified = TypeVar("_Qualified", Resolved, Bounds, Stride)
+
+
+class Solver:
+    def __init__(self, default_min: int | None = 0, limits: Limits = DEFAULT_LIMITS) -> None:
+        self.limits = limits
+        self.parser = Parser(limits)
+        self._engine = engine = Engine(default_min, limits)
+        self.store = engine.store
+        self.scopes = Scopes(self.store)
+        self._doubts = Doubts(self.store)
+        self._writer = Writer(self.store.terms, engine.signs.positive)
+        self._facts = Facts(engine, self._doubts, self._writer)
+        self._verdicts = Verdicts(engine, self._doubts)
+        self._recall = self._verdicts.memory.recall
+        self._shortener = Shortener(engine, self._writer)
+
+    def assume(self, claim: Node, text: str | None = None, label: str | None = None, effort: object = None) -> Accepted:
+        """`text` is how the caller wrote the claim. Raises `Conflict`, and then nothing has changed."""
+        self._engine.budget.start(checked_effort(effort))
+        return self._facts.assume(claim, text, label if label is None else checked_text("label", label))
+
+    def declare(
+        self,
+        name: Node,
+        low: int | None,
+        high: int | None,
+        label: str | None = None,
+        effort: object = None,
+        stated: bool = True,
+    ) -> Accepted:
+        """`stated` is false when `low` is only the default."""
+        self._engine.budget.start(checked_effort(effort))
+        if self.store.is_below_default(low) and name.value in self.store.terms.symbol_ids:
+            self._verdicts.memory.forget()  # earlier proofs may have leaned on the default range
+        return self._facts.declare(name, low, high, label if label is None else checked_text("label", label), stated)
+
+    def mention(self, names: Iterable[str]) -> None:
+        self.store.ledger.mention(names)
+
+    def check(self, claim: Node, explain: bool = False, effort: object = None) -> Verdict:
+        known = None if explain or self._doubts.names else self._recall(claim)
+        if known is not None and (effort is None or (checked_effort(effort) <= 1 or known.reason != "effort")):
+            if report := RUNTIME.get().on_decided:
+                report("memory")
+            return known
+        self._engine.budget.start(checked_effort(effort))
+        try:
+            return self._verdicts.check(claim, explain)
+        except OverflowError:
+            raise constant_too_large(self.limits) from None
+
+    def find_model(self, claim: Node, effort: object = None) -> dict[str, int] | None:
+        """Sizes at which `claim` is defined and true, or None if there are none. Raises `OutOfEffort`."""
+        engine = self._engine
+
+        def search(_: bool) -> dict[str, int] | None:
+            model = engine.find(engine.normalizer.formula(claim)).model
+            return None if model is None else engine.sizes(model, claim.names)
+
+        def give_up(stopped: OutOfEffort) -> None:
+            if stopped.reason not in ("undefined", "inconsistent"):
+                raise stopped
+
+        return self._answer(claim, effort, search, give_up)[0]
+
+    def simplify(self, expr: Node, effort: object = None) -> Node:
+        return self._shortest(expr, effort)[0]
+
+    def resolve(self, expr: Node, effort: object = None) -> Resolved:
+        tree, premises = self._shortest(expr, effort)
+        return Resolved(show(tree), tree.value if tree.op == "int" else None, premises.requires, premises.verified)
+
+    def bounds(self, expr: Node, effort: object = None) -> Bounds:
+        def search(sample_is_model: bool) -> Bounds:
+            poly = self._engine.normalizer.poly(expr)
+            if not sample_is_model:
+                return Bounds(*self._engine.spans.of(poly), exact=False)
+            extremes = Extremes(self._engine)
+            (low, low_exact), (high, high_exact) = extremes.greatest(P.negate(poly)), extremes.greatest(poly)
+            return Bounds(low and -low, high, low_exact and high_exact)
+
+        return _qualified(*self._answer(expr, effort, search, lambda _: Bounds(None, None, False)))
+
+    def stride(self, expr: Node, effort: object = None) -> Stride:
+        def search(sample_is_model: bool) -> Stride:
+            poly = self._engine.normalizer.poly(expr)
+            return Stride(*(stride(self._engine, poly) if sample_is_model else evident_stride(poly)))
+
+        return _qualified(*self._answer(expr, effort, search, lambda _: Stride(1, 0)))
+
+    def input_range(self, expr: Node, effort: object = None) -> InputRange:
+        self._engine.budget.start(checked_effort(effort))
+        try:
+            return Listing(self._engine, self._writer).input_range(expr)
+        except OverflowError:
+            raise constant_too_large(self.limits) from None
+
+    def stores(self) -> Stores:
+        self._engine.budget.start(1)
+        return Listing(self._engine, self._writer).stores()
+
+    @contextlib.contextmanager
+    def supposing(self, claims: Sequence[tuple[Node, str | None]], effort: object = None) -> Iterator[None]:
+        """A block in which the claims hold too. Raises `Conflict`."""
+        mark = self.store.trail.mark()
+        try:
+            for claim, text in claims:
+                self.assume(claim, text, None, effort)
+            yield
+        finally:
+            self.store.trail.undo(mark)
+
+    @contextlib.contextmanager
+    def atomic(self) -> Iterator[None]:
+        """A block whose facts are all undone if it raises."""
+        mark = self.store.trail.mark()
+        try:
+            yield
+        except BaseException:
+            self.store.trail.undo(mark)
+            raise
+
+    @contextlib.contextmanager
+    def trusting(self, verified: bool = True) -> Iterator[None]:
+        """A block whose facts were accepted before, so none is refused. One that leaves no model is marked so."""
+        outer = self._facts.trusted, self.limits
+        self._facts.trusted = verified
+        self._set_limits(REPLAY_LIMITS)
+        try:
+            yield
+        finally:
+            self._facts.trusted = outer[0]
+            self._set_limits(outer[1])
+
+    def _set_limits(self, limits: Limits) -> None:
+        self.limits = self.parser.limits = self._engine.normalizer.limits = limits
+
+    @property
+    def is_trusting(self) -> bool:
+        return self._facts.trusted is not None
+
+    def fork(self) -> Solver:
+        """An independent solver with the same symbols, facts and checkpoints."""
+        twin, names = Solver(self.store.default_min, self.limits), self.store.names
+        for checkpoint in self.scopes.checkpoints:
+            self._replay_into(twin, names[: checkpoint.symbols], checkpoint.entries)
+            twin.scopes.checkpoint(checkpoint.name)
+        self._replay_into(twin, names, len(self.store.entries))
+        return twin
+
+    def _replay_into(self, twin: Solver, names: list[str], entries: int) -> None:
+        twin.mention(names[len(twin.store.ledger.ages) :])
+        for entry in self.store.entries[len(twin.store.entries) : entries]:
+            twin.replay(entry)
+
+    def replay(self, entry: Entry) -> None:
+        """Take over an entry that another solver accepted."""
+        with self.trusting(entry.verified):
+            if entry.declared:
+                self.declare(symbol(entry.declared[0]), *entry.declared[1:], entry.label, None, entry.min_stated)
+            else:
+                self.assume(entry.claim, entry.source, entry.label)
+
+    def _shortest(self, expr: Node, effort: object) -> tuple[Node, Premises]:
+        return self._answer(expr, effort, lambda usable: self._shortener.shortest(expr, usable), lambda _: expr)
+
+    def _answer(
+        self, node: Node, effort: object, search: Callable[[bool], _Answer], give_up: Callable[[OutOfEffort], _Answer]
+    ) -> tuple[_Answer, Premises]:
+        """Run `search` over the models in which `node` is defined, telling it whether the sample is one."""
+        self._engine.budget.start(checked_effort(effort))
+        self._engine.normalizer.reads = set()
+        premises, mark = Premises(self._engine, self._doubts), self.store.trail.mark()
+        try:
+            premises.establish(node)
+            return search(premises.verified), premises
+        except OutOfEffort as stopped:
+            return give_up(stopped), premises
+        except BackendLost:
+            return give_up(OutOfEffort("deadline")), premises
+        except OverflowError:
+            raise constant_too_large(self.limits) from None
+        finally:
+            if not premises.are_local:
+                self.store.trail.undo(mark)
+
+
+def _qualified(answer: _Qualified, premises: Premises) -> _Qualified:
+    return dataclasses.replace(answer, requires=premises.requires, verified=premises.verified)

@@ -1,0 +1,109 @@
+"""Case splits. Each is a list of formulas of which every model satisfies at least one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from dimsolve.decide.literals import Literals
+from dimsolve.decide.quotients import Quotients
+from dimsolve.decide.spans import Spans
+from dimsolve.expr import interval as I
+from dimsolve.expr import poly as P
+from dimsolve.expr.formula import NE, Condition, Formula, Junction, negate
+from dimsolve.expr.poly import Poly
+from dimsolve.expr.terms import BROADCAST, FLOOR, MAX, SELECT, TRUNC, Atom, Terms
+
+Split = list[Formula]
+_FEW_VALUES = 32
+_MOST_OPERANDS = 16
+
+
+class Splits:
+    def __init__(self, terms: Terms, spans: Spans, literals: Literals, quotients: Quotients) -> None:
+        self._terms = terms
+        self._spans = spans
+        self._literals = literals
+        self._quotients = quotients
+
+    def structural(self, conditions: list[Condition]) -> Split | None:
+        """A split that removes an `or`, a choice or a `!=`, and so always makes progress."""
+        for condition in conditions:
+            if isinstance(condition, Junction):
+                return list(condition.parts)
+            for atom in self._terms.compounds_in([condition.form.poly]):
+                if split := self.of_choice(atom):
+                    return split
+            if condition.op == NE:
+                slack = condition.slack()
+                return [self._literals.at_least(slack, 1), self._literals.at_most(slack, -1)]
+        return None
+
+    def arithmetic(self, conditions: list[Condition]) -> Split | None:
+        """A split on a value, a sign or a residue, which leaves less of a product or a quotient."""
+        polys = [literal.form.poly for condition in conditions for literal in condition.literals()]
+        compounds = self._terms.compounds_in(polys)
+        monomials = [monomial for poly in polys + [arg for atom in compounds for arg in atom.args] for monomial in poly]
+        factors = [atom for monomial in monomials if len(monomial) > 1 for atom in monomial]
+        factors += [id for atom in compounds if atom.partial for id in (atom.id, *P.atoms_of(atom.args[1]))]
+        factors = list(dict.fromkeys(factors))
+        everything = sorted({atom for monomial in monomials for atom in monomial})
+        strategies: list[Callable[[], Split | None]] = [
+            lambda: self._halves(factors, _FEW_VALUES),
+            lambda: self._signs(factors),
+            lambda: self._residues(compounds),
+            lambda: self._halves(everything, None),
+        ]
+        return next((split for strategy in strategies if (split := strategy())), None)
+
+    def of_choice(self, atom: Atom) -> Split | None:
+        """Cases in each of which the atom simplifies."""
+        if atom.kind is SELECT and atom.condition:
+            return _either_way(atom.condition)
+        if len(atom.args) > _MOST_OPERANDS:
+            return None
+        if atom.kind is MAX:
+            return _either_way(self._literals.at_least(P.subtract(*atom.args[:2])))
+        if atom.kind is BROADCAST:
+            return self._of_broadcast(atom)
+        if atom.kind is TRUNC:
+            return self._of_sign(atom.args[1]) or _either_way(self._literals.at_least(atom.args[0]))
+        return self._of_sign(atom.args[1]) if atom.kind is FLOOR and atom.partial else None
+
+    def _of_broadcast(self, atom: Atom) -> Split | None:
+        for arg in atom.args:
+            if split := _either_way(self._literals.equal(arg, 1)):
+                return split
+        return _either_way(self._literals.equal(P.subtract(*atom.args[:2])))
+
+    def _of_sign(self, poly: Poly) -> Split | None:
+        cases = [self._literals.at_least(poly, 1), self._literals.equal(poly), self._literals.at_most(poly, -1)]
+        possible: Split = [case for case in cases if case is not False]
+        return possible if len(possible) > 1 and True not in possible else None
+
+    def _signs(self, atoms: list[int]) -> Split | None:
+        return next((split for atom in atoms if (split := self._of_sign(P.of_atom(atom)))), None)
+
+    def _halves(self, atoms: list[int], most_values: int | None) -> Split | None:
+        widths = [(width, atom) for atom in atoms if (width := I.width(self._spans.of_monomial((atom,))))]
+        for width, atom in sorted(widths):
+            if width > 1 and (most_values is None or width <= most_values):
+                low = self._spans.of_monomial((atom,))[0] or 0
+                if split := _either_way(self._literals.at_most(P.of_atom(atom), low + (width - 1) // 2)):
+                    return split
+        return None
+
+    def _residues(self, compounds: list[Atom]) -> Split | None:
+        """Fixing a symbol's residue takes a small prime out of a constant divisor."""
+        for atom in compounds:
+            divisor = P.value_of(atom.args[1]) if atom.kind is FLOOR else None
+            for prime in (2, 3, 5, 7) if divisor else ():
+                symbols = [s for m, c in atom.args[0].items() if c % prime for s in m if s in atom.symbols]
+                if divisor and divisor % prime == 0 and symbols:
+                    symbol = P.of_atom(symbols[0])
+                    residue = P.add(symbol, self._quotients.floor(symbol, P.constant(prime), defined=True), -prime)
+                    return [self._literals.equal(residue, value) for value in range(prime)]
+        return None
+
+
+def _either_way(formula: Formula) -> Split | None:
+    return None if isinstance(formula, bool) else [formula, negate(formula)]

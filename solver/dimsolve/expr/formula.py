@@ -1,0 +1,108 @@
+"""Claims in normal form: comparisons of a form with a constant, joined by `and` and `or`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from dimsolve.expr import poly as P
+from dimsolve.expr.poly import Poly
+from dimsolve.expr.terms import Form
+
+GE, LE, EQ, NE = ">=", "<=", "==", "!="
+AND, OR = "and", "or"
+
+
+class Literal(NamedTuple):
+    """`form op bound`"""
+
+    op: str
+    form: Form
+    bound: int
+
+    @property
+    def symbols(self) -> frozenset[int]:
+        return self.form.symbols
+
+    def literals(self) -> list[Literal]:
+        return [self]
+
+    def slack(self) -> Poly:
+        """The polynomial that the literal says is `>= 0`, `== 0` or `!= 0`."""
+        difference = P.offset(self.form.poly, -self.bound)
+        return P.negate(difference) if self.op == LE else difference
+
+
+class Junction(NamedTuple):
+    """Two or more parts, none of which has the same `op`."""
+
+    op: str
+    parts: tuple[Literal | Junction, ...]
+
+    @property
+    def symbols(self) -> frozenset[int]:
+        return frozenset().union(*[part.symbols for part in self.parts])
+
+    def literals(self) -> list[Literal]:
+        return [literal for part in self.parts for literal in part.literals()]
+
+
+Condition = Literal | Junction
+Formula = Condition | bool
+
+
+def opposite(condition: Condition) -> Condition:
+    if isinstance(condition, Junction):
+        return Junction(OR if condition.op == AND else AND, _ordered([opposite(part) for part in condition.parts]))
+    op, form, bound = condition
+    if op == GE:
+        return Literal(LE, form, bound - 1)
+    if op == LE:
+        return Literal(GE, form, bound + 1)
+    return Literal(NE if op == EQ else EQ, form, bound)
+
+
+def negate(formula: Formula) -> Formula:
+    return not formula if isinstance(formula, bool) else opposite(formula)
+
+
+def conjoin(formulas: Iterable[Formula]) -> Formula:
+    return join(AND, formulas)
+
+
+def disjoin(formulas: Iterable[Formula]) -> Formula:
+    return join(OR, formulas)
+
+
+def join(op: str, formulas: Iterable[Formula]) -> Formula:
+    deciding = op == OR
+    parts: dict[Condition, None] = {}
+    for formula in formulas:
+        if isinstance(formula, bool):
+            if formula == deciding:
+                return deciding
+        elif isinstance(formula, Junction) and formula.op == op:
+            parts.update(dict.fromkeys(formula.parts))
+        else:
+            parts[formula] = None
+    if len(parts) < 2:
+        return next(iter(parts), not deciding)
+    if any(opposite(part) in parts for part in parts if isinstance(part, Literal)):
+        return deciding
+    return Junction(op, _ordered(parts))
+
+
+def parts_of(formula: Condition, op: str) -> tuple[Condition, ...]:
+    return formula.parts if isinstance(formula, Junction) and formula.op == op else (formula,)
+
+
+def _ordered(parts: Iterable[Condition]) -> tuple[Condition, ...]:
+    """In one order whatever way they were written, so that equal junctions compare equal."""
+    return tuple(sorted(parts, key=_position))
+
+
+def _position(part: Condition) -> tuple[int, int, int, str]:
+    if isinstance(part, Literal):
+        return 0, part.form.id, part.bound, part.op
+    height, *first = _position(part.parts[0])
+    return height + 1, *first  # type: ignore[return-value]

@@ -1,0 +1,96 @@
+"""Integers larger than any given one, for proving that an expression has no bound.
+
+A `Huge` is a polynomial in `t` with rational coefficients and an integer constant term. Take `t`
+to be n! for a large enough n: then each is an integer, comparisons go by the leading coefficient,
+and a floor quotient is again such a polynomial. So one evaluation at `Huge` values stands for
+infinitely many ordinary ones.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from fractions import Fraction
+from typing import Any
+
+_Coefficients = list[Any]  # lowest power first; int or Fraction
+_HIGHEST_DEGREE = 64
+
+
+def _coefficients(number: Huge | int) -> _Coefficients:
+    return number.coefficients if isinstance(number, Huge) else [number]
+
+
+def _number(coefficients: _Coefficients) -> Huge | int:
+    while len(coefficients) > 1 and not coefficients[-1]:
+        coefficients.pop()
+    if len(coefficients) > _HIGHEST_DEGREE:
+        raise OverflowError
+    return Huge(coefficients) if len(coefficients) > 1 else int(coefficients[0])
+
+
+def _floor_divide(numerator: Huge | int, divisor: Huge | int) -> Huge | int:
+    remainder, by = list(_coefficients(numerator)), _coefficients(divisor)
+    quotient: _Coefficients = [0] * max(len(remainder) - len(by) + 1, 1)
+    for power in reversed(range(len(remainder) - len(by) + 1)):
+        quotient[power] = Fraction(remainder[power + len(by) - 1], by[-1])
+        for index, coefficient in enumerate(by):
+            remainder[power + index] -= quotient[power] * coefficient
+    leftover = next((c for c in reversed(remainder) if c), 0)
+    just_below = quotient[0] == math.floor(quotient[0]) and leftover * by[-1] < 0
+    quotient[0] = math.floor(quotient[0]) - just_below
+    return _number(quotient)
+
+
+@functools.total_ordering
+class Huge:
+    __slots__ = ("coefficients",)
+
+    def __init__(self, coefficients: _Coefficients) -> None:
+        self.coefficients = coefficients
+
+    def __add__(self, other: Huge | int) -> Huge | int:
+        return _number([a + b for a, b in itertools.zip_longest(self.coefficients, _coefficients(other), fillvalue=0)])
+
+    def __mul__(self, other: Huge | int) -> Huge | int:
+        factor = _coefficients(other)
+        product = [0] * (len(self.coefficients) + len(factor) - 1)
+        for (i, a), (j, b) in itertools.product(enumerate(self.coefficients), enumerate(factor)):
+            product[i + j] += a * b
+        return _number(product)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Huge:
+        return Huge([-c for c in self.coefficients])
+
+    def __abs__(self) -> Huge:
+        return -self if self < 0 else self
+
+    def __sub__(self, other: Huge | int) -> Huge | int:
+        return self + -other
+
+    def __rsub__(self, other: int) -> Huge | int:
+        return -self + other
+
+    def __floordiv__(self, other: Huge | int) -> Huge | int:
+        return _floor_divide(self, other)
+
+    def __rfloordiv__(self, other: int) -> Huge | int:
+        return _floor_divide(other, self)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Huge) and self.coefficients == other.coefficients
+
+    def __lt__(self, other: Huge | int) -> bool:
+        difference = self - other if isinstance(other, Huge) else self
+        return bool(_coefficients(difference)[-1] < 0)
+
+    def bit_length(self) -> int:
+        """It takes little memory, which is what callers ask about."""
+        return 0
+
+
+T = Huge([0, 1])

@@ -1,0 +1,229 @@
+"""Integer polynomials over atoms, as plain dicts that are never changed once built.
+
+A monomial is the sorted ids of its atoms, with repeats for powers; `()` is the constant term.
+No coefficient is zero, so the zero polynomial is `{}`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+Monomial = tuple[int, ...]
+Poly = dict[Monomial, int]
+PolyKey = frozenset[tuple[Monomial, int]]
+
+ZERO: Poly = {}
+ONE: Poly = {(): 1}
+
+_LONGEST_DIVISION = 200
+
+
+def constant(value: int) -> Poly:
+    return {(): value} if value else ZERO
+
+
+def of_atom(atom: int) -> Poly:
+    return {(atom,): 1}
+
+
+def key(poly: Poly) -> PolyKey:
+    return frozenset(poly.items())
+
+
+def value_of(poly: Poly) -> int | None:
+    """The polynomial's value when it is a constant."""
+    return (poly.get(()) if len(poly) == 1 else None) if poly else 0
+
+
+def atoms_of(poly: Poly) -> set[int]:
+    return set().union(*poly)
+
+
+def is_linear(poly: Poly) -> bool:
+    return max(map(len, poly), default=0) < 2
+
+
+def add(left: Poly, right: Poly, times: int = 1) -> Poly:
+    """`left + times * right`"""
+    result = left.copy()
+    if times:
+        accumulate(result, right, times)
+    return result
+
+
+def accumulate(result: Poly, poly: Poly, times: int = 1) -> None:
+    """Add a non-zero multiple of `poly` to a sum that is still being built."""
+    for monomial, coefficient in poly.items():
+        if total := result.get(monomial, 0) + coefficient * times:
+            result[monomial] = total
+        else:
+            del result[monomial]
+
+
+def subtract(left: Poly, right: Poly) -> Poly:
+    return add(left, right, -1)
+
+
+def offset(poly: Poly, amount: int) -> Poly:
+    return add(poly, ONE, amount)
+
+
+def scale(poly: Poly, times: int) -> Poly:
+    if times == 1:
+        return poly
+    return {monomial: coefficient * times for monomial, coefficient in poly.items()} if times else ZERO
+
+
+def negate(poly: Poly) -> Poly:
+    return {monomial: -coefficient for monomial, coefficient in poly.items()}
+
+
+def shrink(poly: Poly, divisor: int) -> Poly:
+    """`poly / divisor`, for a divisor of every coefficient."""
+    return poly if divisor == 1 else {monomial: coefficient // divisor for monomial, coefficient in poly.items()}
+
+
+def multiply(left: Poly, right: Poly) -> Poly:
+    if len(left) > len(right):
+        left, right = right, left
+    result: Poly = {}
+    for factor, times in left.items():
+        if factor:
+            row = {tuple(sorted(factor + monomial)): c * times for monomial, c in right.items()}
+        else:
+            row = {monomial: c * times for monomial, c in right.items()}
+        if result:
+            accumulate(result, row)
+        else:
+            result = row
+    return result
+
+
+def content(poly: Poly) -> int:
+    """The gcd of the coefficients."""
+    return math.gcd(*poly.values())
+
+
+def signed_content(poly: Poly) -> int:
+    """What to divide by for coprime coefficients and a positive leading one."""
+    common = math.gcd(*poly.values())
+    return common if poly[leading(poly)] > 0 else -common
+
+
+def variable_part(poly: Poly) -> Poly:
+    if () not in poly:
+        return poly
+    result = poly.copy()
+    del result[()]
+    return result
+
+
+def leading(poly: Poly) -> Monomial:
+    """The greatest monomial in a graded order, which multiplication preserves."""
+    return max(zip(map(len, poly), poly, strict=True))[1]
+
+
+def without(monomial: Monomial, factor: Iterable[int]) -> Monomial | None:
+    """`monomial / factor`, or None if it does not divide."""
+    remaining = list(monomial)
+    for atom in factor:
+        if atom not in remaining:
+            return None
+        remaining.remove(atom)
+    return tuple(remaining)
+
+
+def common_monomial(monomials: Iterable[Monomial]) -> Monomial:
+    common: Monomial | None = None
+    for monomial in monomials:
+        if common is None:
+            common = monomial
+        else:
+            shared = sorted(set(common).intersection(monomial))
+            common = tuple([atom for atom in shared for _ in range(min(common.count(atom), monomial.count(atom)))])
+        if not common:
+            break
+    return common or ()
+
+
+def cancel(poly: Poly, factor: Monomial) -> Poly:
+    """`poly / factor`, for a factor of every monomial."""
+    return {without(monomial, factor) or (): c for monomial, c in poly.items()} if factor else poly
+
+
+def split(poly: Poly, atom: int) -> tuple[Poly, Poly]:
+    """`(cofactor, rest)` with `poly == cofactor * atom + rest`. The cofactor keeps any higher power of the atom."""
+    times: Poly = {}
+    rest: Poly = {}
+    for monomial, coefficient in poly.items():
+        if atom in monomial:
+            at = monomial.index(atom)
+            times[monomial[:at] + monomial[at + 1 :]] = coefficient
+        else:
+            rest[monomial] = coefficient
+    return times, rest
+
+
+def cofactor(poly: Poly, factor: Monomial) -> Poly:
+    """What multiplies `factor`, over the terms that it divides."""
+    candidates = [(without(monomial, factor), c) for monomial, c in poly.items() if factor[0] in monomial]
+    return {monomial: c for monomial, c in candidates if monomial is not None}
+
+
+def replace(poly: Poly, atom: int, by: Poly) -> Poly:
+    times, rest = split(poly, atom)
+    if not times:
+        return poly
+    accumulate(rest, multiply(replace(times, atom, by), by))
+    return rest
+
+
+def long_divide(numerator: Poly, divisor: Poly) -> tuple[Poly, Poly]:
+    """`(quotient, remainder)` with `numerator == quotient * divisor + remainder`."""
+    lead = leading(divisor)
+    pending = numerator.copy()
+    quotient: Poly = {}
+    remainder: Poly = {}
+    for _ in range(_LONGEST_DIVISION):
+        if not pending:
+            break
+        monomial = leading(pending)
+        factor = without(monomial, lead)
+        if factor is None or pending[monomial] % divisor[lead]:
+            remainder[monomial] = pending.pop(monomial)
+        else:
+            quotient[factor] = pending[monomial] // divisor[lead]
+            accumulate(pending, multiply({factor: quotient[factor]}, divisor), -1)
+    return quotient, add(remainder, pending)
+
+
+def exact_quotient(numerator: Poly, divisor: Poly) -> Poly | None:
+    if numerator and (len(divisor) > 1 and len(numerator) == 1):
+        return None
+    if numerator and without(leading(numerator), leading(divisor)) is None:
+        return None
+    quotient, remainder = long_divide(numerator, divisor)
+    return None if remainder else quotient
+
+
+def primitive(poly: Poly) -> Poly:
+    """`poly` without its integer and monomial factors, and with a positive leading coefficient."""
+    reduced = cancel(poly, common_monomial(poly))
+    return shrink(reduced, signed_content(reduced))
+
+
+def factor_pair(poly: Poly) -> tuple[Poly, Poly] | None:
+    """Two factors of two or more terms each, when one of them is what multiplies some atom."""
+    if not 3 <= len(poly) <= _LONGEST_DIVISION or is_linear(poly):
+        return None
+    for atom in sorted(atoms_of(poly)):
+        times, _ = split(poly, atom)
+        if len(times) < 2:
+            continue
+        slope = {monomial: c * (monomial.count(atom) + 1) for monomial, c in times.items()}
+        factor = primitive(slope)  # the derivative, so that a perfect square is found too
+        other = exact_quotient(poly, factor) if len(factor) > 1 else None
+        if other is not None and len(other) > 1:
+            return factor, other
+    return None

@@ -1,0 +1,48 @@
+"""Stamps, which say whether something worked out earlier still applies.
+
+Each change takes a number that is never used again, and undoing the change takes it back. Because
+changes are undone newest first, the greatest stamp over some symbols identifies their whole state.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from dimsolve.store.trail import Trail
+
+
+class Clock:
+    def __init__(self) -> None:
+        self.scratch: dict[Any, Any] = {}  # for what holds only until the next change
+        self.trail = Trail(self.scratch.clear)
+        self.live: dict[int, None] = {0: None}
+        self._history = [0]
+        self._issued = 0
+        self._local: dict[int, int] = defaultdict(int)
+        self._nearby: dict[int, int] = defaultdict(int)
+
+    @property
+    def now(self) -> int:
+        return self._history[-1]
+
+    def tick(self, anchor: int | None, symbols: Iterable[int]) -> None:
+        """Record a change that involves `symbols`, and is filed under `anchor` if it is knowledge."""
+        self._issued = stamp = self._issued + 1
+        trail = self.trail
+        trail.append(self._history, stamp)
+        trail.set(self.live, stamp, None)
+        if anchor is not None:
+            trail.set(self._local, anchor, stamp)
+        for symbol in symbols:
+            trail.set(self._nearby, symbol, stamp)
+        self.scratch.clear()
+
+    def local(self, symbols: Iterable[int]) -> int:
+        """Changes with the symbols' ranges and definitions, and with any fact about them alone."""
+        return max(map(self._local.__getitem__, symbols), default=0)
+
+    def nearby(self, symbols: Iterable[int]) -> int:
+        """Changes with all that, with any fact that mentions one of them, and with their sample values."""
+        return max(map(self._nearby.__getitem__, symbols), default=0)

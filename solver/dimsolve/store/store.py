@@ -1,0 +1,119 @@
+"""Everything one context knows, behind one trail."""
+
+from __future__ import annotations
+
+from dimsolve.expr.formula import Condition
+from dimsolve.expr.interval import Interval, clamp, contains, intersect
+from dimsolve.expr.point import Point
+from dimsolve.expr.terms import Terms
+from dimsolve.store.clock import Clock
+from dimsolve.store.constraints import Constraints
+from dimsolve.store.equalities import Equalities
+from dimsolve.store.ledger import Entry, Ledger
+from dimsolve.store.stated import Stated
+
+_SAMPLE = "sample"
+
+
+class Store:
+    """The facts are equivalent to the definitions, the ranges and the active constraints together.
+
+    The store also keeps one sample: a value in range for each symbol that has no definition. It is
+    a model, except for what `unchecked` lists: new constraints, and symbols whose value was moved.
+    """
+
+    def __init__(self, default_min: int | None) -> None:
+        self.default_min = default_min
+        self.terms = Terms()
+        self.clock = Clock()
+        self.trail = self.clock.trail
+        self.ledger = Ledger(self.trail)
+        self.stated = Stated(self.trail)
+        self.equalities = Equalities(self.terms, self.clock)
+        self.constraints = Constraints(self.terms, self.clock)
+        self.unchecked: dict[Condition | int, None] = {}
+        self._ranges: dict[int, Interval] = {}
+        self._values: dict[int, int] = {}
+        self._default_range: Interval = (default_min, None)
+
+    @property
+    def entries(self) -> list[Entry]:
+        return self.ledger.entries
+
+    @property
+    def names(self) -> list[str]:
+        """The symbols, oldest first."""
+        return list(self.ledger.ages)
+
+    def declared_range(self, name: str) -> Interval:
+        """What the declarations of `name` allow, or else the default range."""
+        entries = self.ledger.about.get(name, [])
+        interval: Interval = (None, None) if entries and entries[0].declared else self._default_range
+        for entry in entries:
+            if entry.declared:
+                interval = intersect(interval, entry.declared[1:])
+        return interval
+
+    def is_below_default(self, low: int | None) -> bool:
+        return self.default_min is not None and (low is None or low < self.default_min)
+
+    def is_widened(self, name: str) -> bool:
+        """Whether the symbol began with a declaration that goes below `default_min`."""
+        entries = self.ledger.about.get(name)
+        return bool(entries and entries[0].declared and self.is_below_default(entries[0].declared[1]))
+
+    def age(self, symbol: int) -> tuple[int, int]:
+        atom = self.terms.atoms[symbol]
+        return self.ledger.ages.get(atom.name, len(self.ledger.ages)), atom.owner
+
+    def range_of(self, symbol: int) -> Interval:
+        return self._ranges.get(symbol, self._default_range)
+
+    def set_range(self, symbol: int, interval: Interval) -> None:
+        value = self.value_of(symbol)
+        self.trail.set(self._ranges, symbol, interval)
+        self.clock.tick(symbol, (symbol,))
+        if self.constraints.using(symbol) or symbol in self._values:
+            self.trail.set(self._values, symbol, clamp(interval, value))
+        if not contains(interval, value):
+            self.trail.set(self.unchecked, symbol, None)
+
+    def add_constraint(self, condition: Condition) -> None:
+        self.constraints.add(condition)
+        self.trail.set(self.unchecked, condition, None)
+
+    def value_of(self, symbol: int) -> int:
+        value = self._values.get(symbol)
+        return clamp(self._ranges.get(symbol, self._default_range), 0) if value is None else value
+
+    def set_value(self, symbol: int, value: int) -> None:
+        self.trail.set(self._values, symbol, value)
+        self.clock.tick(None, (symbol,))
+
+    def sample(self) -> Point:
+        """The sample itself, shared until the next change: read it, never move it."""
+        point: Point | None = self.clock.scratch.get(_SAMPLE)
+        if point is None:
+            point = self.clock.scratch[_SAMPLE] = self.point()
+        return point
+
+    def point(self, moved: dict[int, int] | None = None) -> Point:
+        return Point(self.terms, self.value_of, moved)
+
+    def to_check(self) -> list[Condition]:
+        """The constraints that the sample may break."""
+        found: dict[Condition, None] = {}
+        for item in self.unchecked:
+            if isinstance(item, int):
+                found.update(self.constraints.using(item))
+            elif item in self.constraints.active:
+                found[item] = None
+        return list(found)
+
+    def adopt(self, moved: dict[int, int]) -> None:
+        """Make the sample a model again by moving these symbols."""
+        for symbol, value in moved.items():
+            if value != self.value_of(symbol):
+                self.set_value(symbol, value)
+        for item in list(self.unchecked):
+            self.trail.delete(self.unchecked, item)
