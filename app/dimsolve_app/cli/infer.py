@@ -1,0 +1,156 @@
+"""`dimsolve infer`: the shapes, requirements and costs of an ONNX model."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import json
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from dimsolve import Conflict, DimsolveError
+
+_OPTIONS = ("given", "at", "fit", "maximize", "shard", "plan", "output", "csv")
+_QUIET_SECONDS = 2.0  # between reports of progress, and before the first
+_MAX_ROWS = 24
+_MAX_FORMULA = 400
+
+
+def register(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "infer",
+        help="infer the shapes, requirements and costs of an ONNX model",
+        description="Give every tensor's shape as a formula in the input sizes, the sizes for which the model is "
+        "valid, and its cost. Exits 0, or 1 if the model cannot run or nothing fits, or 2 for an error.",
+    )
+    add = parser.add_argument
+    add("model", metavar="MODEL.onnx")
+    add("--given", action="append", metavar="FACT", help="a fact about the input dims, such as 'h %% 32 == 0'")
+    add("--json", action="store_true", help="print the whole document, with every tensor and node")
+    add("--output", metavar="OUT.onnx", help="write the model with the shapes in it")
+    add("--at", action="append", metavar="SIZES", help="evaluate the costs at sizes such as batch=8,seq=512")
+    add("--fit", metavar="BYTES", help="a budget for weights and activations, such as 16GiB; needs --maximize")
+    add("--maximize", metavar="DIM", help="find the largest valid size of this input dim within the budget")
+    add("--shard", action="append", metavar="TENSOR:AXIS", help="list the degrees that always divide this dim")
+    add("--plan", action="store_true", help="assign the activations to reusable buffers")
+    add("--csv", metavar="OUT.csv", help="write the table of nodes and their costs")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    if importlib.util.find_spec("onnx") is None:
+        raise DimsolveError("reading a model needs onnx: pip install 'dimsolve[onnx]'")
+    from dimsolve.graph import infer
+
+    try:
+        result = infer(args.model, progress=_Progress(), **{name: getattr(args, name) for name in _OPTIONS})
+    except Conflict as conflict:
+        print(json.dumps(conflict.to_dict()) if args.json else _printable(f"impossible: {conflict}"))
+        return 1
+    document = result.to_dict()
+    print(json.dumps(document) if args.json else "\n".join(map(_printable, _summary(document))))
+    return int("fit" in document and document["fit"]["value"] is None)
+
+
+class _Progress:
+    def __init__(self) -> None:
+        self._next = time.monotonic() + _QUIET_SECONDS
+
+    def __call__(self, done: int, total: int) -> None:
+        if time.monotonic() >= self._next:
+            self._next = time.monotonic() + _QUIET_SECONDS
+            print(f"{done:,} of {total:,} nodes", file=sys.stderr, flush=True)
+
+
+def _printable(line: str) -> str:
+    """Names come from the model, and must not reach a terminal as control codes."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in line)
+
+
+def _summary(document: dict[str, Any]) -> Iterator[str]:
+    tensors = document["tensors"]
+    for title in ("inputs", "outputs"):
+        yield from _section(title, ((name, _tensor(tensors[name])) for name in document[title]))
+    yield from _section("given", ((fact, "") for fact in document["given"]))
+    extent = "and nothing else" if document["requires_complete"] else "and perhaps more"
+    unconstrained = [("nothing" if document["requires_complete"] else "nothing that is known", "")]
+    requires = list(map(_requirement, document["requires"]))
+    yield from _section(f"requires ({extent})" if requires else "requires", requires or unconstrained, limit=None)
+    symbols = document["data_symbols"].items()
+    yield from _section("not determined by the sizes", ((n, "; ".join([s["label"], *s["facts"]])) for n, s in symbols))
+    yield from _section("requires of the data", map(_requirement, document["data_requires"]))
+    yield from _section("exact while", map(_requirement, document["exact_while"]))
+    yield from _section("unsupported", ((each["op"], each["node"]) for each in document["unsupported"]))
+    yield from _section("cost" if document["cost"]["exact"] else "cost (at most)", _costs(document["cost"]))
+    yield from _answers(document)
+    known = sum(tensor["shape"] is not None for tensor in tensors.values())
+    yield f"{len(document['cost']['nodes']):,} nodes; {known:,} of {len(tensors):,} tensors have a shape (see --json)"
+
+
+def _answers(document: dict[str, Any]) -> Iterator[str]:
+    if at := document.get("at"):
+        yield from _section("at " + ", ".join(f"{name}={size}" for name, size in at["sizes"].items()), _costs(at))
+    if fit := document.get("fit"):
+        yield from _section(f"largest {fit['symbol']} within {_bytes(fit['budget'])}, weights included", _fit(fit))
+    for shard in document.get("shard", ()):
+        degrees = ((f"{each['degree']} x", _bytes(each["bytes"])) for each in shard["degrees"])
+        yield from _section(f"shards of {shard['tensor']}, axis {shard['axis']} ({shard['dim']})", degrees, limit=None)
+    if plan := document.get("plan"):
+        counts = [(key.replace("_", " "), str(len(plan[key]))) for key in ("buffers", "views", "in_place")]
+        yield from _section("plan", [*counts, ("bytes", _bytes(plan["bytes"]))])
+
+
+def _fit(fit: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    name = fit["symbol"]
+    yield ("none fits", "") if fit["value"] is None else (f"{name} = {fit['value']}", f"needs {_bytes(fit['bytes'])}")
+    if fit["next_value"] is None:
+        yield "the model allows no larger size", ""
+    else:
+        yield f"{name} = {fit['next_value']}", f"would need {_bytes(fit['next_bytes'])}"
+
+
+def _section(title: str, rows: Iterable[tuple[str, str]], limit: int | None = _MAX_ROWS) -> Iterator[str]:
+    listed: Sequence[tuple[str, str]] = list(rows)
+    if not listed:
+        return
+    shown = listed[:limit]
+    width = max((len(left) for left, right in shown if right and len(left) <= 48), default=0)
+    yield title
+    yield from (f"  {left:{width}}  {right}".rstrip() for left, right in shown)
+    if len(shown) < len(listed):
+        yield f"  and {len(listed) - len(shown):,} more"
+    yield ""
+
+
+def _tensor(tensor: dict[str, Any]) -> str:
+    shape = "of unknown shape" if tensor["shape"] is None else f"[{', '.join(map(str, tensor['shape']))}]"
+    return f"{tensor['dtype'] or 'tensor'} {shape}"
+
+
+def _requirement(requirement: dict[str, Any]) -> tuple[str, str]:
+    return requirement["fact"], requirement["label"] + (" (assumed)" if requirement.get("assumed") else "")
+
+
+def _costs(cost: dict[str, Any]) -> list[tuple[str, str]]:
+    return [
+        ("FLOPs", _figure(cost["flops"])),
+        ("weights", _bytes(cost["weight_bytes"])),
+        ("peak activations", _bytes(cost["peak_bytes"])),
+    ]
+
+
+def _figure(figure: int | str | None) -> str:
+    text = "unknown" if figure is None else str(figure)
+    if text.isdecimal():
+        return f"{int(text):,}"
+    return text if len(text) <= _MAX_FORMULA else f"a formula of {len(text):,} characters (see --json, or use --at)"
+
+
+def _bytes(figure: int | str | None) -> str:
+    if not str(figure).isdecimal():
+        return _figure(figure)
+    count = int(str(figure))
+    power = min(max(count.bit_length() - 1, 0) // 10, 5)
+    return f"{count:,} bytes" + (f" ({count / 1024**power:.4g} {' KMGTP'[power]}iB)" if power else "")

@@ -1,0 +1,120 @@
+"""`infer`: the one entry point behind the library, the command and the route."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from onnx import ModelProto, external_data_helper
+
+from dimsolve.errors import InvalidInput
+from dimsolve.graph import options
+from dimsolve.graph.dims import Condition
+from dimsolve.graph.engine import Frame, Progress
+from dimsolve.graph.errors import Impossible
+from dimsolve.graph.inputs import read_inputs
+from dimsolve.graph.model import ModelSource, load
+from dimsolve.graph.result import At, Inference
+from dimsolve.graph.sizes import Sizes
+
+FilePath = str | os.PathLike[str]
+
+
+def infer(
+    model: ModelSource,
+    *,
+    given: str | Sequence[str] | None = None,
+    at: At = None,
+    fit: str | int | None = None,
+    maximize: str | None = None,
+    shard: str | Sequence[str] | None = None,
+    plan: bool = False,
+    output: FilePath | None = None,
+    csv: FilePath | None = None,
+    progress: Progress | None = None,
+) -> Inference:
+    """Every tensor's shape as a formula in the input sizes, the sizes for which the model is valid, and its cost.
+
+    `model` is an `onnx.ModelProto`, its bytes or a path. `given` are facts about the input dims. `at`,
+    `fit` with `maximize`, `shard` and `plan` add their answers to the document. `output` and `csv` write
+    the annotated model and the node table to files. `progress(done, total)` is called after each node.
+
+    Raises `Conflict` if no sizes let the model run, and `InvalidInput` for a malformed model or option.
+    """
+    facts, sizes = options.as_list("given", given), options.read_sizes(at)
+    shards = [options.read_shard(text) for text in options.as_list("shard", shard)]
+    if (fit is None) != (maximize is None):
+        raise InvalidInput("'fit' and 'maximize' go together: a budget such as 16GiB, and the dim to make large")
+    budget = None if fit is None else options.read_budget(fit)
+    proto = load(model)
+    _check_targets(model, proto, output, csv)
+    try:
+        result = Inference(proto, _run(proto, facts, progress), facts)
+    except Impossible as conflict:
+        raise _explained(conflict, proto, facts) from None
+    if sizes:
+        result.answers["at"] = result.cost_at(sizes)
+    if budget is not None and maximize is not None:
+        result.answers["fit"] = result.fit(budget, maximize, sizes)
+    if shards:
+        result.answers["shard"] = tuple(result.shard(tensor, axis, sizes) for tensor, axis in shards)
+    if plan:
+        result.answers["plan"] = result.plan
+    if output is not None:
+        Path(output).write_bytes(result.to_onnx().SerializeToString())
+    if csv is not None:
+        Path(csv).write_text(result.to_csv(), encoding="utf-8", newline="")
+    return result
+
+
+def _run(model: ModelProto, given: Sequence[str], progress: Progress | None = None, explaining: bool = False) -> Frame:
+    sizes = Sizes(explaining)
+    inputs = read_inputs(model.graph, sizes)
+    _suppose(sizes, given)
+    frame = Frame.of_model(model, sizes)
+    frame.run_graph(model.graph, inputs, progress)
+    return frame
+
+
+def _suppose(sizes: Sizes, given: Sequence[str]) -> None:
+    sizes.label = "given"
+    for fact in given:
+        for name in sizes.names(Condition(fact)):
+            if name not in sizes.input_names:
+                known = ", ".join(sizes.input_names) or "none"
+                raise InvalidInput(f"'{name}' in '{fact}' is not an input dim; the model has {known}")
+        sizes.suppose(Condition(fact))
+
+
+def _explained(conflict: Impossible, model: ModelProto, given: Sequence[str]) -> Impossible:
+    """The same conflict with both its sides.
+
+    Earlier facts simplify later dims, so a conflict can surface as a bare `600 <= 512`. It is found again
+    with the given facts stated last, and failing that with no requirement allowed to simplify a dim.
+    """
+    if len(conflict.conflict) > 1 or conflict.detail:
+        return conflict
+    for explaining in (False, True) if given else (True,):
+        with contextlib.suppress(InvalidInput):
+            try:
+                _suppose(_run(model, (), explaining=explaining).sizes, given)
+            except Impossible as again:
+                if len(again.conflict) > 1:
+                    return again
+    return conflict
+
+
+def _check_targets(source: ModelSource, model: ModelProto, output: FilePath | None, csv: FilePath | None) -> None:
+    """Refuse before anything is written, so that a mistake costs neither the model nor half the results."""
+    targets = [Path(target).resolve() for target in (output, csv) if target is not None]
+    for target in targets:
+        if not target.parent.is_dir() or target.is_dir():
+            raise InvalidInput(f"cannot write '{target}': its folder does not exist, or it is itself a folder")
+    origin = Path(source).resolve() if isinstance(source, str | os.PathLike) else None
+    if csv is not None and targets[-1] in (origin, *targets[:-1]):
+        raise InvalidInput(f"the node table would overwrite the model '{csv}'")
+    moved = output is not None and origin is not None and targets[0].parent != Path(str(source)).parent.resolve()
+    if moved and any(map(external_data_helper.uses_external_data, model.graph.initializer)):
+        raise InvalidInput("the model's weights are in files beside it, so the output must go in the same folder")

@@ -1,0 +1,1 @@
+"""What a graph costs to run, as formulas in its input sizes."""

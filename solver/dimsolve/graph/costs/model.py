@@ -1,0 +1,206 @@
+"""The cost of each node and of the whole graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from dimsolve.graph.costs.amounts import ZERO, Amount, Amounts, Term, added, multiplied
+from dimsolve.graph.costs.liveness import live_bytes, liveness
+from dimsolve.graph.dims import Dim, Formula, ge, implies, lt, maximum, select
+from dimsolve.graph.engine import Body, Frame
+from dimsolve.graph.node import Node
+from dimsolve.graph.values import Tensor
+from dimsolve.results import Result, sent_always
+
+Kind = Literal["compute", "memory", "shape"]
+
+VIEWS = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity"})
+_PICK_FROM_FIRST_INPUT = frozenset({"Gather", "GatherElements", "GatherND", "Slice"})
+_PROOF_EFFORT = 0.02  # for dropping a term of the peak, which makes the formula shorter but no more right
+
+
+@dataclass(frozen=True)
+class NodeCost(Result):
+    """One node's work, the bytes it reads and writes, and the bytes live while it runs. None is unknown."""
+
+    node: str
+    op: str
+    kind: Kind
+    flops: str | None
+    bytes: str | None
+    live_bytes: str | None
+
+
+@dataclass(frozen=True)
+class Cost(Result):
+    """A model's totals. `exact` is false when control flow made some of them upper bounds."""
+
+    flops: str | None
+    bytes: str | None
+    weight_bytes: str | None
+    peak_bytes: str | None
+    nodes: tuple[NodeCost, ...]
+    exact: bool = sent_always(True)
+
+
+@dataclass(frozen=True, slots=True)
+class _Row:
+    kind: Kind
+    flops: Amount | None
+    moved: Amount | None
+    live: Amount | None
+
+
+class CostModel:
+    def __init__(self, amounts: Amounts) -> None:
+        self._amounts = amounts
+        self._sizes = amounts.sizes
+        self._texts: dict[tuple[tuple[Term, int], ...], str] = {}
+        self._exact = True
+
+    def of_graph(self, frame: Frame) -> Cost:
+        rows, text = self._rows(frame), self._text
+        nodes = tuple(
+            NodeCost(node.name, node.op, row.kind, text(row.flops), text(row.moved), text(row.live))
+            for node, row in zip(frame.nodes, rows, strict=True)
+        )
+        peak = self._peak(frame, rows)
+        return Cost(
+            flops=text(added(row.flops for row in rows)),
+            bytes=text(added(row.moved for row in rows)),
+            weight_bytes=text(self._weights(frame)),
+            peak_bytes=None if peak is None or frame.run.unsupported else str(peak),
+            nodes=nodes,
+            exact=self._exact,
+        )
+
+    def _text(self, amount: Amount | None) -> str | None:
+        if amount is None:
+            return None
+        key = tuple(amount.items())
+        if key not in self._texts:
+            self._texts[key] = self._amounts.text(amount)
+        return self._texts[key]
+
+    def _weights(self, frame: Frame) -> Amount | None:
+        inner = (self._weights(body.frame) for node in frame.nodes for body in node.bodies)
+        return added((*(self._amounts.bytes_of(frame.values[name]) for name in frame.weights), *inner))
+
+    def _rows(self, frame: Frame) -> list[_Row]:
+        lives = live_bytes(frame, liveness(frame), self._amounts)
+        return [self._row(node, live) for node, live in zip(frame.nodes, lives, strict=True)]
+
+    def _row(self, node: Node, live: Amount | None) -> _Row:
+        if node.bodies:
+            return self._row_with_bodies(node, live)
+        if node.rule is None:
+            return _Row("compute", None, None, live)
+        if _is_shape_arithmetic(node):
+            return _Row("shape", ZERO, ZERO, live)
+        flops = self._flops(node, node.rule.flops)
+        return _Row("memory" if flops == ZERO else "compute", flops, self._moved(node), live)
+
+    def _flops(self, node: Node, per_element: int | None) -> Amount | None:
+        if node.flop_terms is not None:
+            return added(map(self._amounts.product, node.flop_terms))
+        shape = getattr(node.outputs[0], "shape", None) if node.outputs else None
+        if per_element is None or (per_element and shape is None):
+            return None
+        return self._amounts.product((per_element, *(shape or ()))) if per_element else ZERO
+
+    def _moved(self, node: Node) -> Amount | None:
+        if node.op in VIEWS or node.op == "Constant":
+            return ZERO
+        written = [value for name, value in zip(node.output_names, node.outputs, strict=False) if name]
+        read = [*written, *node.inputs[1:]] if node.op in _PICK_FROM_FIRST_INPUT else node.inputs
+        return added(map(self._amounts.bytes_of, (*read, *written)))
+
+    def _row_with_bodies(self, node: Node, live: Amount | None) -> _Row:
+        """A function counts as one fused op. A subgraph also keeps its own tensors live while it runs."""
+        flops, moved, held = [], [], [live]
+        for body in node.bodies:
+            rows = self._rows(body.frame)
+            flops.append(self._over_runs(body, added(row.flops for row in rows)))
+            moved.append(self._over_runs(body, added(row.moved for row in rows)))
+            if node.rule is not None:
+                peak = self._peak(body.frame, rows)
+                held.append(self._in_one_run(body, None if peak is None else self._amounts.product((peak,))))
+                self._exact = False
+        work = added(flops)
+        return _Row("memory" if work == ZERO else "compute", work, added(moved), added(held))
+
+    def _over_runs(self, body: Body, amount: Amount | None) -> Amount | None:
+        once = self._in_one_run(body, amount)
+        return None if once is None else multiplied(once, self._amounts.product((body.times,)))
+
+    def _in_one_run(self, body: Body, amount: Amount | None) -> Amount | None:
+        """A bound on an amount inside a body that holds whichever time it runs, or 0 if it does not run."""
+        if amount is None or amount == ZERO or (body.condition is True and body.iteration is None):
+            return amount
+        sizes, formula = self._sizes, self._amounts.dim(amount)
+        if body.iteration is None:
+            return self._amounts.product((select(body.condition, formula, 0),))
+        local = set(sizes.names(formula)) & _made_up_since(sizes.made_up, body.iteration)
+        if not local:
+            proved = sizes.holds(ge(formula, 0))  # outside the loop, the body's facts hold only if it runs
+            return amount if proved else self._amounts.product((maximum(formula, 0),))
+        count = sizes.symbol(body.iteration)
+        grows = implies(lt(count + 1, body.times), ge(sizes.substituted(formula, body.iteration, count + 1), formula))
+        if local != {body.iteration} or not sizes.holds(grows):
+            return None
+        self._exact = False
+        return self._amounts.product((maximum(sizes.substituted(formula, body.iteration, body.times - 1), 0),))
+
+    def _peak(self, frame: Frame, rows: list[_Row]) -> Dim | None:
+        lives = [row.live for row in rows]
+        if not lives:
+            lives = [added(self._amounts.bytes_of(frame.values.get(name)) for name in set(frame.output_names))]
+        known = [live for live in lives if live is not None]
+        if len(known) < len(lives):
+            return None
+        terms = [self._amounts.dim(amount) for amount in self._undominated(known)]
+        return terms[0] if len(terms) == 1 else Formula(f"max({', '.join(map(str, terms))})")
+
+    def _undominated(self, candidates: list[Amount]) -> list[Amount]:
+        """The amounts that no other is proved to cover. The largest come first, since they cover the most."""
+        by_variable_part: dict[frozenset[tuple[Term, int]], Amount] = {}
+        for amount in candidates:
+            key = frozenset(item for item in amount.items() if item[0])
+            if amount.get((), 0) >= by_variable_part.get(key, ZERO).get((), 0):
+                by_variable_part[key] = amount
+        sampled = [(self._amounts.samples(amount), amount) for amount in by_variable_part.values()]
+        kept: list[tuple[list[int], Amount]] = []
+        for samples, amount in sorted(sampled, key=lambda pair: pair[0][::-1], reverse=True):
+            above = [other for values, other in kept if all(map(int.__ge__, values, samples))]
+            if not any(self._amounts.covers(other, amount) for other in above):
+                kept = [pair for pair in kept if not _covers_termwise(amount, pair[1])]
+                kept.append((samples, amount))
+        return self._pruned([amount for _, amount in kept])
+
+    def _pruned(self, kept: list[Amount]) -> list[Amount]:
+        for amount in reversed(list(kept)):
+            others = [other for other in kept if other is not amount]
+            if any(self._amounts.covers(other, amount, _PROOF_EFFORT) for other in others):
+                kept = others
+        return kept
+
+
+def _covers_termwise(large: Amount, small: Amount) -> bool:
+    return all(large.get(term, 0) >= size for term, size in small.items())
+
+
+def _made_up_since(made_up: Iterable[str], first: str) -> set[str]:
+    names = list(made_up)
+    return set(names[names.index(first) :])
+
+
+def _is_shape_arithmetic(node: Node) -> bool:
+    """Whether the node's results are small and follow from sizes and constants, so the host can work them out."""
+    if node.op in ("Shape", "Size"):
+        return True
+    for value in node.outputs:
+        if not isinstance(value, Tensor) or value.values is None or None in value.values:
+            return False
+    return True

@@ -1,0 +1,52 @@
+"""The ways in which a model can be at fault."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from dimsolve.errors import Conflict, InvalidInput
+from dimsolve.results import Reason, Result
+
+
+def invalid_model(detail: str) -> InvalidInput:
+    return InvalidInput(detail, "invalid_model")
+
+
+class UnknownRank(Exception):
+    """A rule needs a rank that is not known. The node's outputs then have no known rank either."""
+
+
+@dataclass(frozen=True)
+class Operand(Result):
+    """An input of the node that cannot run, and the node that made it."""
+
+    tensor: str
+    shape: tuple[int | str, ...]
+    label: str
+
+    def __str__(self) -> str:
+        return f"'{self.tensor}' [{', '.join(map(str, self.shape))}] from {self.label}"
+
+
+class Impossible(Conflict):
+    """No sizes let the model run. `conflict` ends with the refused fact, so it names both sides."""
+
+    def __init__(self, refused: Reason, earlier: tuple[Reason, ...] = (), irreducible: bool = True) -> None:
+        super().__init__(refused.fact, (*earlier, refused), irreducible)
+        self.args = (refused, earlier, irreducible)
+        self.detail: str | None = None
+        self.operands: tuple[Operand, ...] = ()
+
+    def __str__(self) -> str:
+        *earlier, refused = self.conflict
+        if self.detail:
+            sentence = f"{refused.label} cannot run: {self.detail}."
+        elif earlier:
+            sentence = f"{refused} contradicts {' and '.join(map(str, earlier))}."
+        else:
+            sentence = f"{refused} cannot hold for any sizes."
+        return f"{sentence} The node reads {' and '.join(map(str, self.operands))}." if self.operands else sentence
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"detail": str(self), "operands": [operand.to_dict() for operand in self.operands]}

@@ -1,0 +1,225 @@
+"""`Inference`: what `infer` found. The costlier parts are worked out when first asked for."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from onnx import ModelProto
+
+from dimsolve.context import Context
+from dimsolve.graph import options, requirements
+from dimsolve.graph.annotate import annotated
+from dimsolve.graph.costs import questions
+from dimsolve.graph.costs.amounts import Amounts
+from dimsolve.graph.costs.model import Cost, CostModel
+from dimsolve.graph.costs.plan import Plan, plan_buffers
+from dimsolve.graph.costs.questions import CostAt, Fit, Point, Sharding
+from dimsolve.graph.dims import Dim
+from dimsolve.graph.dtypes import BITS
+from dimsolve.graph.engine import Frame
+from dimsolve.graph.inputs import fed_inputs
+from dimsolve.graph.requirements import Requirement
+from dimsolve.graph.values import Maybe, Tensor, Value
+from dimsolve.results import Result
+
+At = str | Sequence[str] | Mapping[str, int] | None
+
+_SPREADSHEET_TRIGGERS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+@dataclass(frozen=True)
+class TensorInfo(Result):
+    """A tensor's shape and dtype, each None if unknown. A sequence or an optional has no shape of its own."""
+
+    shape: tuple[int | str, ...] | None
+    dtype: str | None
+
+
+@dataclass(frozen=True)
+class DataSymbol(Result):
+    """A symbol that stands for a dim the input sizes do not determine, and the node that made it."""
+
+    label: str
+    min: int | None
+    max: int | None
+    facts: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Unsupported(Result):
+    node: str
+    op: str
+
+
+class Inference:
+    """Every shape of a model, what it requires of its input sizes, and what it costs."""
+
+    def __init__(self, model: ModelProto, frame: Frame, given: Sequence[str]) -> None:
+        self._model, self._frame, self._sizes = model, frame, frame.sizes
+        self._amounts = Amounts(frame.sizes)
+        self.given = tuple(given)
+        self.inputs = tuple(value.name for value in fed_inputs(model.graph))
+        self.outputs = tuple(frame.output_names)
+        self.weights = tuple(frame.weights)
+        self.input_symbols = tuple(frame.sizes.input_names)
+        self.unsupported = tuple(Unsupported(*pair) for pair in frame.run.unsupported)
+        self.answers: dict[str, Result | tuple[Result, ...]] = {}  # to the questions that `infer` was asked
+
+    @cached_property
+    def tensors(self) -> Mapping[str, TensorInfo]:
+        """The main graph's weights, inputs and results, in that order. Inputs keep the dims they declare."""
+        described: dict[object, TensorInfo] = {}
+        tensors = {}
+        for name, value in self._frame.values.items():
+            key = (value.shape, value.dtype) if isinstance(value, Tensor) else id(value)
+            if (info := described.get(key)) is None:
+                info = described[key] = self._described(value, resolve=True)
+            tensors[name] = info
+        return tensors | {name: self._described(self._frame.values[name], resolve=False) for name in self.inputs}
+
+    def _described(self, value: Value | None, resolve: bool) -> TensorInfo:
+        if isinstance(value, Maybe):
+            inner = self._described(value.content, resolve)
+            return TensorInfo(None, f"optional({inner.dtype or ''})")
+        if not isinstance(value, Tensor):
+            return TensorInfo(None, None if value is None else f"sequence({value.dtype or ''})")
+        dims = value.shape and tuple(map(self._sizes.resolve, value.shape)) if resolve else value.shape
+        return TensorInfo(None if dims is None else tuple(map(_plain, dims)), value.dtype)
+
+    @cached_property
+    def requires(self) -> tuple[Requirement, ...]:
+        """What the input sizes must satisfy, beyond what was given."""
+        return requirements.input_requirements(self._sizes)
+
+    @cached_property
+    def data_requires(self) -> tuple[Requirement, ...]:
+        """What nodes require of dims that depend on the data."""
+        return requirements.data_requirements(self._sizes)
+
+    @property
+    def requires_complete(self) -> bool:
+        """Whether every size that `requires` admits is valid."""
+        return self._sizes.ledger.complete and not self.data_requires
+
+    @cached_property
+    def exact_while(self) -> tuple[Requirement, ...]:
+        """The sizes within which formulas that went through float or int32 arithmetic are known to be exact."""
+        return requirements.exactness_limits(self._sizes)
+
+    @cached_property
+    def data_symbols(self) -> Mapping[str, DataSymbol]:
+        sizes = self._sizes
+        if not sizes.made_up:
+            return {}
+        texts = {dim for info in self.tensors.values() for dim in info.shape or () if isinstance(dim, str)}
+        used = {name for text in texts for name in sizes.context._solver.parser.expression(text).names}
+        facts: dict[str, list[str]] = {}
+        for fact in sizes.ledger.facts:
+            for name in sizes.names(fact.claim):
+                used.add(name)
+                if fact.kind == "definition" and sizes.made_up.get(name) == fact.label:
+                    facts.setdefault(name, []).append(fact.claim.text)
+        bounds = {name: sizes.context.bounds(sizes.symbol(name).text, effort=0) for name in used & set(sizes.made_up)}
+        return {
+            name: DataSymbol(label, bounds[name].min, bounds[name].max, tuple(facts.get(name, ())))
+            for name, label in sizes.made_up.items()
+            if name in bounds
+        }
+
+    @cached_property
+    def cost(self) -> Cost:
+        return CostModel(self._amounts).of_graph(self._frame)
+
+    @cached_property
+    def plan(self) -> Plan:
+        """Buffers for the activations."""
+        return plan_buffers(self._frame, self._amounts)
+
+    @cached_property
+    def context(self) -> Context:
+        """A context of the caller's own, with the model's facts and its tensors by name."""
+        context = self._sizes.context.fork()
+        roles: dict[str, Any] = dict.fromkeys(self.outputs, "output") | dict.fromkeys(self.inputs, "input")
+        with context._solver.trusting():  # that no dim is negative follows from what the nodes required
+            for name, info in self.tensors.items():
+                if info.shape is not None:
+                    context.tensor(
+                        name, info.shape, dtype=info.dtype if info.dtype in BITS else None, role=roles.get(name)
+                    )
+        return context
+
+    def cost_at(self, at: At) -> CostAt:
+        """The totals at these sizes. Raises `Conflict` if the model cannot run at them."""
+        return self._point(at).cost(self.cost)
+
+    def fit(self, budget: str | int, maximize: str, at: At = None) -> Fit:
+        """The largest valid size of one input dim whose weights and peak activations are within a budget."""
+        return questions.Search(
+            self._point(at), self.cost, maximize.strip().strip("`"), options.read_budget(budget)
+        ).run()
+
+    def shard(self, tensor: str, axis: int, at: At = None) -> Sharding:
+        """The numbers of shards that always divide one dim of a tensor."""
+        return questions.sharding(self._amounts, self._point(at), tensor, self._frame.values.get(tensor), axis)
+
+    def _point(self, at: At) -> Point:
+        return Point(self._sizes, options.read_sizes(at))
+
+    def to_onnx(self) -> ModelProto:
+        """A copy of the model with the shapes written into it."""
+        shapes = {name: (info.shape, info.dtype) for name, info in self.tensors.items()}
+        return annotated(self._model, shapes, self._sizes)
+
+    def to_csv(self, at: At = None) -> str:
+        """The node table. The figures are evaluated at `at`, or at the sizes that `infer` was given."""
+        asked = self.answers.get("at")
+        fixed = asked.sizes if at is None and isinstance(asked, CostAt) else at
+        point = self._point(fixed) if fixed else None
+        table = io.StringIO()
+        writer = csv.writer(table)
+        writer.writerow(["node", "op", "kind", "flops", "bytes", "live_bytes"])
+        for row in self.cost.nodes:
+            figures = (row.flops, row.bytes, row.live_bytes)
+            writer.writerow(
+                [_as_text(row.node), _as_text(row.op), row.kind, *(map(point.value, figures) if point else figures)]
+            )
+        return table.getvalue()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `dimsolve infer --json` prints and the service sends."""
+        cost = self.cost
+        document: dict[str, Any] = {
+            "ok": True,
+            "inputs": list(self.inputs),
+            "outputs": list(self.outputs),
+            "input_symbols": list(self.input_symbols),
+            "given": list(self.given),
+            "requires": [each.to_dict() for each in self.requires],
+            "requires_complete": self.requires_complete,
+            "data_symbols": {name: symbol.to_dict() for name, symbol in self.data_symbols.items()},
+            "data_requires": [each.to_dict() for each in self.data_requires],
+            "exact_while": [each.to_dict() for each in self.exact_while],
+            "unsupported": [each.to_dict() for each in self.unsupported],
+            "tensors": {
+                name: {"shape": None if info.shape is None else list(info.shape), "dtype": info.dtype}
+                for name, info in self.tensors.items()
+            },
+            "cost": vars(cost) | {"nodes": [vars(row).copy() for row in cost.nodes]},
+        }
+        for key, answer in self.answers.items():
+            document[key] = answer.to_dict() if isinstance(answer, Result) else [each.to_dict() for each in answer]
+        return document
+
+
+def _plain(dim: Dim) -> int | str:
+    return dim if isinstance(dim, int) else dim.text
+
+
+def _as_text(name: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, unless a quote comes first."""
+    return f"'{name}" if name.lstrip(" ").startswith(_SPREADSHEET_TRIGGERS) else name

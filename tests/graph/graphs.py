@@ -1,0 +1,38 @@
+"""Small models, written in ONNX's text format."""
+
+import re
+from pathlib import Path
+
+import onnx
+
+MODELS = Path(__file__).parents[2] / "benchmarks" / "models"
+
+
+def model(inputs, body, opset=19, functions="", weights=""):
+    """A model whose output is `y`. In `body`, `#[1, 2]` and `#3` are int64 constants, and `#[0.5]` is a float one."""
+    constants = {}
+
+    def constant(found):
+        kind = "float" if "." in found[1] else "int64"
+        dims = f"[{found[1].count(',') + 1}]" if "[" in found[1] else ""
+        name = f"c{len(constants)}"
+        constants[name] = f"{kind}{dims} {name} = {{{found[1].strip('[]')}}}"
+        return name
+
+    body = re.sub(r"#(\[[^]]*]|-?[\d.]+)", constant, body)
+    initializers = ", ".join(filter(None, [*constants.values(), weights]))
+    parsed = onnx.parser.parse_model(
+        f'<ir_version: 10, opset_import: ["": {opset}, "local": 1, "com.example": 1]>'
+        f"test ({inputs}) => (float[] y) {f'<{initializers}>' if initializers else ''} {{ {body} }} {functions}"
+    )
+    parsed.graph.output[0].ClearField("type")
+    return parsed
+
+
+def shape(result, name="y"):
+    found = result.tensors[name].shape
+    return None if found is None else list(found)
+
+
+def facts(result):
+    return [requirement.fact for requirement in result.requires]

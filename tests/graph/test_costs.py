@@ -1,0 +1,156 @@
+import csv
+import io
+
+import pytest
+
+from dimsolve import Conflict, InvalidInput
+from dimsolve.graph import infer
+from tests.graph.graphs import MODELS, model
+
+LAYER = ("float[batch, 64] x", "w = Transpose(v) s = Shape(x) h = MatMul(x, w) r = Relu(h) y = Reshape(r, #[-1, 4])")
+
+
+def layer(**options):
+    return infer(model(f"{LAYER[0]}, float[16, 64] v", LAYER[1]), **options)
+
+
+def test_kinds_flops_and_bytes():
+    rows = [(node.kind, node.flops, node.bytes) for node in layer().cost.nodes]
+    assert rows == [
+        ("memory", "0", "8192"),
+        ("shape", "0", "0"),
+        ("compute", "2048*batch", "320*batch + 4096"),
+        ("compute", "16*batch", "128*batch"),
+        ("memory", "0", "0"),
+    ]
+
+
+def test_dominated_terms_of_the_peak_are_dropped():
+    assert layer().cost.peak_bytes == "max(320*batch + 4096, 256*batch + 8192)"
+
+
+def test_packed_types_round_up_to_bytes():
+    result = infer(model("float[n] x", "y = Cast<to=22>(x)", opset=21))
+    assert result.cost_at("n=5").peak_bytes == 20 + 3
+
+
+def test_a_loop_costs_its_body_each_time():
+    body = """n = Size(z) y = Loop(n, , x) <body = g (int64 i, bool c, float[?, ?] s) => (bool d, float[?, ?] t)
+              { d = Identity(c) t = MatMul(s, s) }>"""
+    assert infer(model("float[k, k] x, float[n] z", body)).cost_at("k=4,n=10").flops == 10 * 2 * 4**3
+
+
+def test_a_branch_costs_the_arm_that_runs():
+    body = """n = Size(x) c = Less(n, #5) y = If(c) <then_branch = t () => (float[?] p) { p = Relu(x) },
+              else_branch = e () => (float[?] q) { q = Softmax(x) }>"""
+    result = infer(model("float[n] x", body))
+    assert [result.cost_at({"n": n}).flops for n in (4, 10)] == [4, 50]
+
+
+def test_dims_set_by_the_data_are_costed_at_their_worst():
+    assert infer(model("float[n] x", "y = NonZero(x)")).cost_at("n=10").peak_bytes == 40 + 80
+
+
+def test_views_and_in_place_ops_share_storage():
+    plan = layer().plan
+    assert (plan.views, plan.in_place) == ({"y": "r"}, {"r": "h"})
+
+
+def test_a_buffer_is_reused_only_if_it_is_always_large_enough():
+    def shares(given):
+        body = "p = Softmax(x) q = ReduceSum(p) r = Softmax(z) y = Add(q, r)"
+        plan = infer(model("float[a] x, float[b] z", body), given=given).plan
+        return any({"p", "r"} <= set(buffer.tensors) for buffer in plan.buffers)
+
+    assert (shares([]), shares(["b <= a"])) == (False, True)
+
+
+def test_an_operand_that_a_view_keeps_alive_is_not_overwritten():
+    plan = infer(model("float[n] x", "a = Relu(x) v = Identity(a) b = Neg(a) y = Add(b, v)")).plan
+    assert "b" not in plan.in_place
+
+
+def test_at_leaves_formulas_for_the_sizes_it_lacks():
+    result = infer(model("float[a, b] x", "y = Relu(x)"), at=" a = 3 ")
+    assert result.to_dict()["at"]["flops"] == "3*b"
+
+
+def test_at_an_invalid_size_is_a_conflict():
+    with pytest.raises(Conflict, match="seq <= 128"):
+        infer(MODELS / "bert_ts14.onnx", at="batch=1,seq=129")
+
+
+@pytest.mark.parametrize(
+    ("name", "symbol", "at", "budget"),
+    [
+        ("bert_ts14", "batch", {"seq": 100}, 16 * 2**30),
+        ("llama_kv_dynamo18", "seq", {"batch": 2, "past": 5}, 10**8),
+        ("yolo_ts12", "h", {"batch": 1, "w": 64}, 10**6),
+        ("detector_nms_ts16", "batch", {"h": 64, "w": 64}, 10**6),
+    ],
+)
+def test_fit_gives_a_size_that_fits_while_the_next_valid_one_does_not(name, symbol, at, budget):
+    result = infer(MODELS / f"{name}.onnx")
+    fit = result.fit(budget, symbol, at)
+
+    def need(size):
+        cost = result.cost_at(at | {symbol: size})
+        return cost.weight_bytes + cost.peak_bytes
+
+    assert fit.bytes == need(fit.value) <= budget < need(fit.next_value)
+    for size in range(fit.value + 1, fit.next_value):
+        with pytest.raises(Conflict):
+            need(size)
+
+
+def test_fit_skips_invalid_sizes():
+    fit = infer(model("float[n] x", "y = Reshape(x, #[-1, 1000])")).fit("20kB", "n")
+    assert (fit.value, fit.next_value, fit.proved) == (2000, 3000, True)
+
+
+def test_fit_looks_past_a_size_that_does_not_fit():
+    body = "n = Shape(x) small = Less(n, #[10]) k = Where(small, #[1000], #[0]) y = ConstantOfShape(k)"
+    assert 200 < infer(model("float[n] x", body)).fit(1000, "n").value < 250
+
+
+def test_fit_stops_at_the_models_own_limit_and_reports_when_nothing_fits():
+    result = infer(MODELS / "bert_ts14.onnx")
+    fit = result.fit("16GiB", "seq", "batch=1")
+    assert (fit.value, fit.next_value) == (128, None)
+    assert result.fit("1KiB", "seq", "batch=1").value is None
+
+
+def test_shard_lists_the_degrees_that_always_divide():
+    result = infer(
+        model('float[n, 6] "x:0"', 'y = Flatten<axis=0>("x:0")'), given="n % 2 == 0", shard=["y:-1", "x:0:1"]
+    )
+    flat, fixed = result.to_dict()["shard"]
+    assert [each["degree"] for each in flat["degrees"]] == [1, 2, 3, 4, 6, 12]
+    assert [each["bytes"] for each in fixed["degrees"]] == ["24*n", "12*n", "8*n", "4*n"]
+
+
+def test_names_stay_text_in_the_node_table():
+    graph = model("float[n] x", "y = Relu(x)")
+    graph.graph.node[0].name = '=HYPERLINK("x"),\n1'
+    _, row = csv.reader(io.StringIO(infer(graph, at="n=3").to_csv()))
+    assert row == ['\'=HYPERLINK("x"),\n1', "Relu", "compute", "3", "24", "24"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"at": "batch"}, "written as batch=8"),
+        ({"at": "bach=2"}, "'bach' is not an input dim; the model has batch, seq"),
+        ({"at": "batch=1,batch=2"}, "two sizes"),
+        ({"at": {"batch": -1}}, "must be an integer"),
+        ({"fit": "1GiB"}, "go together"),
+        ({"fit": "lots", "maximize": "batch"}, "a budget is a number of bytes"),
+        ({"fit": "1GiB", "maximize": "batch"}, "also depends on seq"),
+        ({"shard": "y"}, "TENSOR:AXIS"),
+        ({"shard": "ghost:0"}, "no tensor 'ghost'"),
+        ({"shard": "y:-3"}, "out of range"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(InvalidInput, match=message):
+        infer(model("float[batch, seq] x", "y = Relu(x)"), **options)
