@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 from dimsolve.context.tensors import TensorOps
 from dimsolve.errors import InvalidInput
@@ -46,6 +46,8 @@ def join(*contexts: Context) -> Context:
 
     It keeps shared facts and equalities, hulls of ranges, common strides, and the tensors that all arms have.
     """
+    if contexts and (join_remotely := getattr(contexts[0], "_join_remotely", None)):
+        return cast(Context, join_remotely(contexts))  # contexts that a service holds are joined there
     if not contexts or not all(isinstance(context, Context) for context in contexts):
         raise InvalidInput("join takes one or more contexts")
     joined = contexts[0]._empty_twin()

@@ -6,6 +6,7 @@ One model of the claim is a box that suffices. It is then widened for as long as
 from __future__ import annotations
 
 import contextlib
+import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -14,12 +15,14 @@ from typing import TypeAlias
 from dimsolve.decide.budget import OutOfEffort
 from dimsolve.errors import Conflict
 from dimsolve.expr.evaluate import Undefined, evaluate
-from dimsolve.expr.syntax import DIVISIONS, Node, all_of, call, negation, symbol
+from dimsolve.expr.syntax import DIVISIONS, Node, all_of, call, negation, symbol, walk
 from dimsolve.tensors.enumeration import least
 from dimsolve.tensors.search import Exhausted, Search, failure, holding
 
 _MOST_SYMBOLS = 12
 _MODELS_WIDENED = 4
+_SEEDS = 6
+_NEARBY_FACTS = 16
 _LARGEST_MODULUS = 2**40
 _TYPICAL_SPAN = 4096  # boxes that do not contain each other are ranked by how much of this they admit
 
@@ -69,10 +72,10 @@ class BoxFinder:
                     if model is None:
                         break
                     boxes.append(self._tidied(self._widened(model)))
-        return sorted(boxes, key=self._rank)
+        return sorted(_varied(boxes), key=self._rank)
 
     def _of_one_symbol(self) -> Iterator[_Box]:
-        """Boxes that lie beside all the counterexamples, and those that ask for a multiple."""
+        """Boxes beside all the counterexamples, around the claim's own constants, and of multiples."""
         names = self.names[:_MOST_SYMBOLS]
         with self.search.solver.supposing([(self.failure, None)], self.search.effort):
             failing = {name: self.search.bounds(symbol(name)) for name in names}
@@ -83,21 +86,33 @@ class BoxFinder:
                 yield {name: _Side(low=bounds.max + 1)}
             if bounds.min is not None and bounds.min == bounds.max:
                 yield {name: _Side(hole=bounds.min)}
+        literals = (node.value for node in walk(self.claim) if node.op == "int")
+        for name, seed in itertools.product(names, list(dict.fromkeys([1, 0, *literals]))[:_SEEDS]):
+            if self._useful(point := {name: _Side(seed, seed)}):
+                yield self._stretched(point, name, seed)
         model = self._typical_model([])
-        period = _period(self.claim, model) if model else 1
+        period = self._period(model) if model else 1
         for name in names if period > 1 else ():
             multiple = {name: _Side(modulus=period)}
             if self._useful(multiple):
                 yield self._coarsened(multiple, name)
 
     def _typical_model(self, outside: list[Node]) -> dict[str, int] | None:
-        """A model of the claim; if there is one, one that does not owe it to a size of 0 or 1."""
-        for floor in (2, 1):
+        """A model of the claim, with sizes large enough to be of use if there is such a one."""
+        for floor in (64, 8, 2, 1):
             with contextlib.suppress(OutOfEffort):
                 roomy = [call(">=", symbol(name), floor) for name in self.names]
                 if model := self.search.model(holding(self.claim), *outside, *roomy):
                     return model
         return self.search.model(holding(self.claim), *outside)
+
+    def _period(self, model: Mapping[str, int]) -> int:
+        """Nearby facts count too: after `out == h // 8`, a claim about `out` may need `h % 8 == 0`."""
+        period = _period(self.claim, model)
+        for entry in itertools.islice(self.search.solver.store.ledger.connected(self.names), _NEARBY_FACTS):
+            longer = period * _period(entry.claim, model)
+            period = longer if longer <= _LARGEST_MODULUS else period
+        return period
 
     def _suffices(self, box: _Box) -> bool:
         return self.search.possible(self.failure, *box_facts(box)) is False
@@ -106,7 +121,7 @@ class BoxFinder:
         return bool(self.search.possible(*box_facts(box))) and self._suffices(box)
 
     def _widened(self, model: Mapping[str, int]) -> _Box:
-        period = _period(self.claim, model)
+        period = self._period(model)
         box: _Box = {name: _Side(model[name], model[name], period, model[name]) for name in self.names}
         for name in self.names:
             without = {other: side for other, side in box.items() if other != name}
@@ -154,7 +169,22 @@ class BoxFinder:
         stop = known.max if known.max is not None else start + _TYPICAL_SPAN
         low, high = start if side.low is None else side.low, stop if side.high is None else side.high
         admitted = 1 if low == high else max(2, (min(high, stop) - max(low, start) + 1) // side.modulus)
-        return admitted / (stop - start + 1)
+        return (admitted - (side.hole is not None)) / (stop - start + 1)
+
+
+def _varied(boxes: list[_Box]) -> list[_Box]:
+    """Of boxes over several symbols that differ only in their numbers, the first."""
+    kinds: dict[object, _Box] = {}
+    for index, box in enumerate(boxes):
+        kind = tuple((name, side.low is None, side.high is None, side.modulus == 1) for name, side in box.items())
+        if not _is_one_point(box):
+            kinds.setdefault(kind if len(box) > 1 else index, box)
+    return list(kinds.values())
+
+
+def _is_one_point(box: _Box) -> bool:
+    """`a == 2 and b == 2` is an example of `a == b`, not advice."""
+    return len(box) > 1 and all(side.low is not None and side.low == side.high for side in box.values())
 
 
 def _period(claim: Node, model: Mapping[str, int]) -> int:
@@ -166,7 +196,7 @@ def _period(claim: Node, model: Mapping[str, int]) -> int:
             inner = math.lcm(*[period(arg) for arg in node.args])
             divisor = 1
             if node.op in DIVISIONS and node.args[0].names:
-                with contextlib.suppress(Undefined):
+                with contextlib.suppress(Undefined, KeyError):
                     divisor = abs(evaluate(node.args[1], model)) or 1
             periods[node] = inner * divisor if inner * divisor <= _LARGEST_MODULUS else 1
         return periods[node]

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from dimsolve.decide.solver import Solver
 from dimsolve.expr.printer import show
-from dimsolve.expr.syntax import Node, symbol
+from dimsolve.expr.syntax import Node
 from dimsolve.store.ledger import Entry
 from dimsolve.store.scopes import Checkpoint
 from dimsolve.tensors.table import Step, TensorTable
@@ -20,22 +19,13 @@ def fork(source: TensorTable, into: TensorTable) -> None:
     solver, entries = into.solver, source.solver.store.entries
     for event in _timeline(source):
         if isinstance(event, Entry):
-            _replay(solver, event)
+            solver.replay(event)
         elif isinstance(event, Step):
             with solver.trusting(all(entries[index].verified for index in event.entries)):
                 getattr(into, event.op)(**event.fields, label=event.label)
         else:
             solver.scopes.checkpoint(event.name)
     solver.mention(source.solver.store.names)
-
-
-def _replay(solver: Solver, entry: Entry) -> None:
-    with solver.trusting(entry.verified):
-        if entry.declared:
-            name, low, high = entry.declared
-            solver.declare(symbol(name), low, high, entry.label, None, entry.min_stated)
-        else:
-            solver.assume(entry.claim, entry.source, entry.label)
 
 
 def export(table: TensorTable, default_min: int | None) -> list[Op]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dimsolve.decide.solver import Solver
+from dimsolve.expr.printer import show
 from dimsolve.expr.syntax import FALSE, Node, all_of, call
 from dimsolve.results import Accepted, Resolved
 from dimsolve.tensors import algebra
@@ -21,7 +22,8 @@ def resolved_dims(solver: Solver, dims: Dims, effort: float | None = None) -> tu
 
 
 def shaped(solver: Solver, accepted: Accepted, dims: Dims, effort: float | None) -> Shaped:
-    shape = resolved_dims(solver, dims, effort)
+    """A replayed op's result is not read, so it is not worth resolving."""
+    shape = tuple(map(show, dims)) if solver.is_trusting else resolved_dims(solver, dims, effort)
     return Shaped(True, accepted.implied, accepted.substitutions, accepted.verified, shape)
 
 

@@ -155,7 +155,8 @@ def _over_dims(solution: Solution, claim: Node, opaque: Mapping[object, str]) ->
 
 def _sort_out(solution: Solution, required: Sequence[Check]) -> tuple[list[Check], tuple[Reason, ...]]:
     """The checks that can be made, and the facts that they do not settle for every input."""
-    checks, unchecked = [], {}
+    checks: list[Check] = []
+    unchecked: dict[Reason, None] = {}
     for check in required:
         if solution.unknowns(check.claim):
             unchecked[check.reason] = None
