@@ -105,7 +105,8 @@ def replay() -> None:
     rows = [compare(json.loads(case), json.loads(replayed)) for case, replayed in cases]
     names, *columns = zip(*rows, strict=True)
     print(f"{'compile':<36}{'ops':>7}{'requests':>10}{'differ':>8}{'C++ s':>8}{'library s':>11}")
-    for row in [*rows, (f"all {len(names)}", *map(sum, columns))]:
+    total: tuple[Any, ...] = (f"all {len(names)}", *map(sum, columns))
+    for row in [*rows, total]:
         print("{:<36}{:>7}{:>10}{:>8}{:>8.2f}{:>11.2f}".format(*row))
     if any(differences for _, _, _, differences, _, _ in rows):
         sys.exit("the C++ client's answers differ from the library's")

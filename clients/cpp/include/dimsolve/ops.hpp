@@ -44,7 +44,7 @@ class Ops {
   // The only way below `default_min`, for which it must precede the symbol's first fact.
   Out<Accepted> Declare(const DimExpr& symbol, const Range& range, const Label& label = {}) {
     if (!symbol.name()) throw InvalidInput("only a symbol can be declared, not " + symbol.str());
-    return State(Within({{"op", "declare"}, {"name", *symbol.name()}}, range), label);
+    return State(Within({{"op", "declare"}, {"name", symbol.str()}}, range), label);
   }
 
   // Yes-or-no questions. True is a proof with no conditions; false is anything else, `unknown` included.

@@ -22,16 +22,16 @@ inline bool IsInteger(std::string_view text) {
 
 inline bool IsReservedWord(std::string name) {
   static constexpr std::array<std::string_view, 18> kWords = {
-      "abs", "and", "broadcast", "broadcastable", "ceildiv", "else",   "false", "floordiv", "if",
-      "max", "min", "mod",       "not",           "or",      "select", "true",  "truncdiv", "truncmod"};
+      "abs", "and", "broadcast", "broadcastable", "ceildiv", "ceiling", "false", "floordiv", "floor",
+      "max", "min", "mod",       "not",           "or",      "select",  "true",  "truncdiv", "truncmod"};
   for (char& c : name) c = IsUpper(c) ? static_cast<char>(c - 'A' + 'a') : c;
   return std::find(kWords.begin(), kWords.end(), name) != kWords.end();
 }
 
 // Whether a name reads as itself without backticks. Quoting one needlessly is harmless.
 inline bool IsPlainName(const std::string& name) {
-  return !name.empty() && IsLetter(name.front()) && name.back() != '.' &&
-         std::all_of(name.begin(), name.end(), IsNamePart) && !IsReservedWord(name);
+  return !name.empty() && IsLetter(name.front()) && std::all_of(name.begin(), name.end(), IsNamePart) &&
+         !IsReservedWord(name);
 }
 
 inline std::string Quoted(const std::string& name) {

@@ -1,0 +1,118 @@
+"""Reading a file of ops: a JSON array, `{"ops": [...]}`, or one op after another."""
+
+from __future__ import annotations
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from dimsolve import InvalidInput
+
+# Between documents: blanks, the byte order marks that `cat` leaves, and the Ctrl-Z that `copy` appends.
+_GAP = re.compile(r"[\s\ufeff\x1a]*")
+_HINTS = {
+    "'": "JSON strings take double quotes",
+    "“": "JSON strings take straight double quotes",
+    "”": "JSON strings take straight double quotes",
+    "`": "remove the Markdown fence around the ops",
+    "#": "JSON has no comments",
+    "/": "JSON has no comments",
+    "\xa0": "this is a no-break space",
+}
+
+
+@dataclass
+class OpFile:
+    """`lines` gives the line of each op that stands alone, and None for one inside a list."""
+
+    ops: list[Any] = field(default_factory=list)
+    lines: list[int | None] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    def place(self, index: int) -> str:
+        line = self.lines[index]
+        return f"op {index + 1} of {len(self.ops)}" if line is None else f"line {line}"
+
+
+def read_op_file(data: bytes) -> OpFile:
+    documents = list(_documents(_text(data)))
+    if not documents:
+        raise InvalidInput("there are no ops in it")
+    file = OpFile()
+    for line, document in documents:
+        if isinstance(document, dict) and "ops" in document and "op" not in document:
+            if len(documents) > 1:
+                raise InvalidInput(f'line {line}: an {{"ops": ...}} object must be the whole file')
+            document, file.settings = _unwrapped(document)
+        listed = isinstance(document, list)
+        file.ops += document if listed else [document]
+        file.lines += [None] * len(document) if listed else [line]
+    return file
+
+
+def _text(data: bytes) -> str:
+    """Decoded as `json.loads` decodes bytes, which covers what Notepad and PowerShell write."""
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InvalidInput(f"line {line} is not valid {error.encoding.upper()}; save the file as UTF-8") from None
+
+
+def _documents(text: str) -> Iterator[tuple[int, Any]]:
+    """Each JSON value with the line that it starts on. One may span lines, as `jq` prints them."""
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+    line, counted, end = 1, 0, 0
+    while (start := _past_gap(text, end)) < len(text):
+        line, counted = line + text.count("\n", counted, start), start
+        try:
+            document, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise _syntax_error(error) from None
+        except RecursionError:
+            raise InvalidInput(f"line {line}: the JSON is nested too deeply") from None
+        except InvalidInput as error:
+            raise InvalidInput(f"line {line}: {error}") from None
+        except ValueError:
+            raise InvalidInput(f"line {line}: a number has too many digits") from None
+        yield line, document
+
+
+def _past_gap(text: str, position: int) -> int:
+    gap = _GAP.match(text, position)
+    return gap.end() if gap else position
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A repeated field would otherwise lose its first value in silence."""
+    fields: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in fields:
+            raise InvalidInput(f"the field {name!r} is given twice")
+        fields[name] = value
+    return fields
+
+
+def _syntax_error(error: json.JSONDecodeError) -> InvalidInput:
+    found, before = error.doc[error.pos : error.pos + 1], error.doc[: error.pos].rstrip()
+    if not found:
+        cause = "the file ends in the middle of a value"
+    elif found in "]}" and before.endswith(","):
+        cause = f"JSON allows no comma before {found}"
+    elif found == "," and error.msg == "Expecting value":
+        cause = "a stray comma; put the ops in [ ], or one on each line with no commas"
+    else:
+        cause = _HINTS.get(found, error.msg.removesuffix(" at"))
+    return InvalidInput(f"line {error.lineno}, column {error.colno}: not valid JSON: {cause}")
+
+
+def _unwrapped(request: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+    ops = request.pop("ops")
+    if not isinstance(ops, list):
+        raise InvalidInput("'ops' must be a list")
+    if unknown := request.keys() - {"default_min"}:
+        raise InvalidInput(f"unknown field {min(unknown)!r} beside 'ops'; only 'default_min' may be there")
+    return ops, request

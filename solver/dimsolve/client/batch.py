@@ -1,0 +1,62 @@
+"""Many ops in one request."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from dimsolve.client.wire import Json, conflict, is_conflict, outcome, with_op_methods
+from dimsolve.context.catalog import Op
+from dimsolve.errors import DimsolveError
+
+
+class Pending:
+    """The result of an op in a batch, to be read once the batch is sent."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._op: Json = json.loads(text)
+        self._result: Json | None = None
+
+    def result(self) -> Any:
+        """What the op's method on a context returns. Raises `Conflict` if this op was refused."""
+        if self._result is None:
+            raise DimsolveError("this op has no result: its batch was not sent yet, failed or was undone")
+        return outcome(self._op, self._result)
+
+    def __bool__(self) -> bool:
+        raise TypeError("a pending result is neither true nor false; call .result() once the batch is sent")
+
+
+@with_op_methods
+class Batch:
+    """Has a context's op methods, but each only queues its op and returns a `Pending`."""
+
+    def __init__(self) -> None:
+        self._queued: list[Pending] | None = []
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, op: str) -> Callable[..., Pending]: ...
+
+    def _submit(self, op: Op, text: str) -> Pending:
+        if self._queued is None:
+            raise DimsolveError(f"{op.name} came too late: the batch's `with` block has ended")
+        self._queued.append(Pending(text))
+        return self._queued[-1]
+
+    def _close(self) -> list[Pending]:
+        queued, self._queued = self._queued or [], None
+        return queued
+
+
+def settle(queued: list[Pending], results: list[Json], atomic: bool) -> None:
+    """Hand out the results, then raise the first conflict, so that none passes in silence."""
+    answered = list(zip(queued, results, strict=False))  # an atomic batch ends at its conflict
+    refused = [(pending, result) for pending, result in answered if is_conflict(pending._op, result)]
+    for pending, result in refused if atomic and refused else answered:
+        pending._result = result
+    if refused:
+        pending, result = refused[0]
+        raise conflict(pending._op, result)

@@ -1,0 +1,155 @@
+import contextlib
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dimsolve import Conflict, Context, InvalidInput
+from dimsolve.client import Client, ServiceError
+from dimsolve.client.memory import Memory
+from dimsolve.client.wire import encode
+from dimsolve.context.catalog import apply_op
+
+
+@contextlib.contextmanager
+def requests_made(proxy, count):
+    before = proxy.requests
+    yield
+    assert proxy.requests - before == count
+
+
+def test_a_proof_outlives_later_facts_and_scopes(proxy, proxied):
+    context = proxied.context()
+    context.add_gt_one("a")
+    with requests_made(proxy, 1):
+        assert context.is_gt_one("a") and context.is_gt_one(expr="a", explain=False)
+    context.add_equal("a", "b")
+    context.declare("c", 2)
+    context.tensor("x", ["a", None])
+    with pytest.raises(Conflict):
+        context.add_equal("a", 1)
+    with context.scope():
+        context.assume("a == 9")
+    with requests_made(proxy, 0):
+        assert context.is_gt_one("a")
+
+
+def test_sometimes_outlives_an_implied_fact_and_returns_with_a_restore(proxy, proxied):
+    context = proxied.context()
+    assert not context.is_gt_one("a")
+    context.assume("a + b >= 0")
+    with context.scope():
+        context.assume("a >= 4")
+        assert context.is_gt_one("a")
+    with requests_made(proxy, 0):
+        assert not context.is_gt_one("a")
+
+
+def test_an_implied_fact_still_changes_the_stated_range(client):
+    context = client.context()
+    assert not context.input_range("n").bounded
+    assert context.add_range("n", min=0).implied
+    assert context.input_range("n").bounded
+
+
+@pytest.mark.parametrize("least", [None, -1])
+def test_a_declare_that_widens_ends_a_proof(client, least):
+    context = client.context()
+    assert context.check("n >= 0")
+    context.declare("n", least)
+    assert context.check("n >= 0").verdict == "sometimes"
+
+
+def test_a_later_fact_settles_requires_and_can_contradict_given(client):
+    context = client.context()
+    assert not context.is_equal("n // n", 1) and context.check("n < 5", given=["n == 0"])
+    context.assume("n > 0")
+    assert context.is_equal("n // n", 1)
+    with pytest.raises(Conflict):
+        context.check("n < 5", given=["n == 0"])
+
+
+def test_changing_a_result_does_not_change_the_memory(client):
+    context = client.context()
+    context.run([{"op": "check", "claim": "n > 4"}])[0]["verdict"] = "always"
+    context.check("n == 4", explain=True).example.clear()
+    assert not context.check("n > 4")
+    assert context.check("n == 4", explain=True).example == {"n": 4}
+
+
+@pytest.mark.parametrize(
+    "contact",
+    [lambda context: context.bounds("z"), lambda context: context.assume("z > 0"), lambda context: context.describe()],
+)
+def test_once_the_version_shows_another_writer_every_question_is_asked(client, service_url, contact):
+    context = client.context()
+    context.checkpoint("start")
+    context.assume("n == 4")
+    assert context.check("n == 4")
+    other = Client(service_url).open(context.id)
+    other.restore("start")
+    contact(context)
+    assert not context.check("n == 4")
+    other.assume("n == 4")
+    assert context.check("n == 4")
+
+
+def test_a_context_opened_by_id_always_asks_and_so_does_its_creator_on_the_same_client(proxy, proxied):
+    creator = proxied.context(1)
+    assert creator.check("n >= 1")
+    opened = proxied.open(creator.id)
+    assert opened.default_min == 1
+    with requests_made(proxy, 3):
+        assert opened.check("n >= 1") and opened.check("n >= 1") and creator.check("n >= 1")
+
+
+def test_after_a_change_of_unknown_outcome_nothing_is_remembered(proxy):
+    context = Client(proxy.url, retries=0).context()
+    context.checkpoint("start")
+    context.assume("n == 4")
+    assert context.check("n == 4")
+    proxy.faults = ["reply lost"]
+    with pytest.raises(ServiceError):
+        context.restore("start")
+    assert not context.check("n == 4")
+
+
+def test_unverified_and_timed_out_answers_are_not_kept():
+    memory, question = Memory(0), {"op": "check", "claim": "n >= 0"}
+    for result in {"verdict": "always", "verified": False}, {"verdict": "unknown", "reason": "deadline"}:
+        memory.note("question", question, result)
+        assert memory.recall("question") is None
+    memory.note("question", question, {"verdict": "always"})
+    assert memory.recall("question")
+    memory.note("fact", {"op": "assume", "fact": "hard"}, {"ok": True, "verified": False})
+    assert memory.recall("question") is None
+
+
+CLAIMS = ["a > 1", "a == b", "b <= 3", "a >= 0", "a // b >= 0", "b == 2", "a + b >= 0", "b != 0"]
+QUESTIONS = [
+    *({"op": "check", "claim": claim} for claim in CLAIMS),
+    *({"op": op, "expr": name} for op in ("bounds", "resolve", "input_range") for name in "ab"),
+    {"op": "check", "claim": "a < 2", "given": ["a == 0"]},
+]
+NAMES = st.sampled_from("ab")
+CHANGES = st.one_of(
+    st.fixed_dictionaries({"op": st.just("assume"), "fact": st.sampled_from(CLAIMS)}),
+    st.fixed_dictionaries({"op": st.just("declare"), "name": NAMES}, optional={"min": st.none() | st.integers(-1, 2)}),
+    st.fixed_dictionaries({"op": st.just("checkpoint"), "name": NAMES}),
+    st.fixed_dictionaries({"op": st.sampled_from(["restore", "restore", "release"]), "name": NAMES}),
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.sampled_from([0, 1, None]), st.lists(st.tuples(CHANGES, st.booleans()), min_size=8, max_size=20))
+def test_whatever_is_recalled_is_what_the_solver_says_now(default_min, steps):
+    context, memory = Context(default_min), Memory(default_min)
+    for change, keep in steps:
+        with contextlib.suppress(InvalidInput):
+            memory.note(encode(change), change, apply_op(context, change))
+        for question in QUESTIONS:
+            answer = apply_op(context, question)
+            assert memory.recall(encode(question)) in (None, answer), question
+            if keep:
+                memory.note(encode(question), question, answer)
+                assert memory.recall(encode(question)) == answer

@@ -1,0 +1,228 @@
+"""One suite, run on `Context` and on the client's contexts."""
+
+import dataclasses
+import inspect
+
+import numpy
+import pytest
+import sympy
+
+import dimsolve
+from dimsolve import Conflict, Context, InvalidInput, Reason, Substitution
+from dimsolve.client import RemoteContext
+from dimsolve.context.catalog import OPS, apply_op
+
+
+@pytest.fixture(params=["library", "client"])
+def new_context(request):
+    return Context if request.param == "library" else request.getfixturevalue("client").context
+
+
+@pytest.fixture
+def context(new_context):
+    return new_context()
+
+
+def test_the_client_has_every_public_member_with_the_same_parameters():
+    for name, member in inspect.getmembers(Context):
+        if not name.startswith("_"):
+            remote = getattr(RemoteContext, name)
+            if callable(member):
+                assert inspect.signature(remote).parameters.keys() == inspect.signature(member).parameters.keys()
+
+
+EVERY_OP = [
+    ("declare", "u", None, 9),
+    ("assume", "n == 8*k"),
+    ("add_equal", "m", "n"),
+    ("add_gt_one", "a"),
+    ("add_broadcastable", "a", "b"),
+    ("add_range", "k", 1, 4),
+    ("checkpoint", "start"),
+    ("tensor", "x", ["n", None, 4], "float16", "input"),
+    ("tensor", "y", ["n", None]),
+    ("alias", "y", "x"),
+    ("broadcast_shapes", [["a", 1], ["c", 3]]),
+    ("reshape", "x", ["n", -1]),
+    ("check", "k == 3", True),
+    ("is_equal", "m", "n", True),
+    ("is_broadcastable", "a", "b"),
+    ("is_gt_one", "u"),
+    ("resolve", "m // 8"),
+    ("bounds", "n // u"),
+    ("input_range", "k"),
+    ("stride", "n + 2"),
+    ("shape", "x"),
+    ("same_shape", "x", "y"),
+    ("same_numel", "x", "y"),
+    ("values", "n"),
+    ("cases", ["broadcast(p, q)"]),
+    ("suggest", "n % 16 == 0"),
+    ("bind", {"x": [16, 3, 4]}, None, ["k", "z"]),
+    ("bind", {"x": [15, 3, 4]}),
+    ("guards", "python"),
+    ("describe",),
+    ("stores",),
+    ("export",),
+    ("export", None),
+    ("to_smtlib",),
+    ("restore", "start"),
+    ("release", "start"),
+]
+
+
+def test_every_op_gives_the_same_object(client):
+    assert {name for name, *_ in EVERY_OP} >= OPS.keys()
+    local, remote = Context(), client.context()
+    for name, *arguments in EVERY_OP:
+        assert getattr(remote, name)(*arguments) == getattr(local, name)(*arguments), name
+
+
+def test_results_are_frozen_and_true_only_for_a_plain_proof(context):
+    context.assume(fact="n == 8*k", label="tiling")
+    proof = context.check("n % 4 == 0", explain=True)
+    assert proof and proof.because == (Reason("n == 8*k", "tiling"),)
+    conditional = context.is_equal("a*n // n", "a")
+    assert conditional.verdict == "always" and conditional.requires and not conditional
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        proof.verdict = "never"
+
+
+def test_default_min(new_context):
+    assert [new_context(least).bounds("n").min for least in (0, 1, None)] == [0, 1, None]
+    assert new_context(default_min=1).default_min == 1
+
+
+def test_a_declared_min_that_is_left_out_differs_from_null(context):
+    context.declare("a", max=4)
+    context.declare("b", min=None, max=4)
+    assert (context.bounds("a").min, context.bounds("b").min) == (0, None)
+
+
+@pytest.mark.parametrize(
+    ("op", "arguments", "refused"),
+    [
+        ("assume", ["a == 1"], "a == 1"),
+        ("add_equal", ["a", 1], "a == 1"),
+        ("add_range", ["a", None, 1], "a <= 1"),
+        ("add_gt_one", ["3 - a"], "3 - a > 1"),
+    ],
+)
+def test_a_conflict_reads_as_a_sentence_and_changes_nothing(context, op, arguments, refused):
+    context.add_gt_one("a", label="conv_3")
+    with pytest.raises(Conflict) as raised:
+        getattr(context, op)(*arguments)
+    assert raised.value.conflict == (Reason("a > 1", "conv_3"),)
+    assert str(raised.value) == f"'{refused}' contradicts 'a > 1' (conv_3)."
+    assert context.is_gt_one("a")
+
+
+def test_given_holds_for_one_question(context):
+    context.assume("n > 2")
+    assert context.check("n % 2 == 0", given=["n == 4"]) and context.check("n % 2 == 0", given="n == 6")
+    assert context.check("n % 2 == 0").verdict == "sometimes"
+    with pytest.raises(Conflict):
+        context.bounds("n", given=(fact for fact in ["n == 1"]))
+
+
+def test_a_syntax_error_has_its_code_and_column(context):
+    with pytest.raises(InvalidInput) as raised:
+        context.assume("a + * 2 > 0")
+    assert (raised.value.code, raised.value.column) == ("syntax_error", 5)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda context: context.restore("nowhere"),
+        lambda context: context.shape("nothing"),
+        lambda context: context.resolve(1.5),
+        lambda context: context.resolve(object()),
+        lambda context: context.resolve(10**5000),
+        lambda context: context.check("n > 0", effort=float("nan")),
+        lambda context: context.tensor("x", {"a", "b"}),
+        lambda context: context.add_range("n", "1"),
+    ],
+)
+def test_bad_input_is_invalid_input(context, call):
+    with pytest.raises(InvalidInput):
+        call(context)
+
+
+def test_a_wrong_call_is_a_type_error(context):
+    with pytest.raises(TypeError):
+        context.check("n > 0", efort=2)
+
+
+def test_sympy_numpy_and_large_integers_pass_without_loss(context):
+    n = sympy.Symbol("n")
+    context.assume(sympy.Eq(sympy.Symbol("input:0"), 2 * n))
+    context.add_range(n, numpy.int64(1), 10**30 + 1)
+    context.tensor("x", numpy.array([2, 3]))
+    assert context.bounds("`input:0`").max == 2 * 10**30 + 2
+    assert context.shape("x").numel == 6
+    assert str(context.resolve(n + 1).sympy) == "n + 1"
+
+
+def test_a_bound_of_thousands_of_digits_is_exact(context):
+    context.add_range("n", max=10**90)
+    assert context.bounds("n**64").max - 10**5760 == 0
+
+
+def test_the_callback_hears_of_accepted_substitutions_only(context):
+    heard = []
+    context.on_substitution(lambda made: heard.append((made, bool(context.is_equal(made.symbol, made.expr)))))
+    context.add_equal("a", "b")
+    with pytest.raises(Conflict):
+        context.assume("c == a and c > b")
+    assert heard == [(Substitution("b", "a"), True)]
+
+
+def test_a_scope_is_undone_when_it_raises(context):
+    with pytest.raises(Conflict), context.scope():
+        context.assume("n == 4")
+        assert context.resolve("n").value == 4
+        context.assume("n == 5")
+    assert context.resolve("n").value is None
+    assert context.describe().checkpoints == ()
+
+
+def test_a_scope_reaches_only_its_own_checkpoints(context):
+    context.checkpoint("outer")
+    with context.scope():
+        context.checkpoint("inner")
+        with context.scope():
+            context.assume("n == 4")
+            with pytest.raises(InvalidInput, match="scope"):
+                context.release("inner")
+        context.restore("inner")
+        context.release("inner")
+        with pytest.raises(InvalidInput, match="scope"):
+            context.restore("outer")
+    context.restore("outer")
+    assert not context.check("n == 4")
+
+
+def test_a_fork_is_independent_and_keeps_the_checkpoints(context):
+    context.checkpoint("start")
+    context.assume("n >= 4")
+    copy = context.fork()
+    assert copy.check("n >= 4")
+    copy.restore("start")
+    assert not copy.check("n >= 4")
+    assert context.check("n >= 4")
+
+
+def test_join(new_context):
+    first, second = new_context(), new_context()
+    first.assume("m == n == 8")
+    second.assume("m == n == 24")
+    assert dimsolve.join(first, second).check("m == n and 8 <= m <= 24 and m % 8 == 0")
+
+
+def test_an_export_rebuilds_the_context(context):
+    context.assume("n == 8*k")
+    rebuilt = Context()
+    for op in context.export():
+        apply_op(rebuilt, op)
+    assert rebuilt.stride("n").modulus == 8
