@@ -1,0 +1,21 @@
+FROM python:3.11-slim AS build
+WORKDIR /source
+RUN python -m venv /opt/dimsolve
+COPY requirements.lock ./
+RUN /opt/dimsolve/bin/pip install --no-cache-dir -r requirements.lock
+COPY pyproject.toml README.md ./
+COPY solver solver
+COPY app app
+RUN /opt/dimsolve/bin/pip install --no-cache-dir --constraint requirements.lock ".[onnx]"
+
+FROM python:3.11-slim
+RUN useradd --uid 10001 --create-home dimsolve && install -d -o dimsolve /data
+COPY --from=build /opt/dimsolve /opt/dimsolve
+ENV PATH=/opt/dimsolve/bin:$PATH DIMSOLVE_DATABASE_URL=sqlite:////data/contexts.db
+USER 10001
+WORKDIR /data
+EXPOSE 8642
+HEALTHCHECK --interval=10s --timeout=10s --start-period=30s \
+    CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8642/readyz')"]
+ENTRYPOINT ["dimsolve"]
+CMD ["serve", "--host", "0.0.0.0"]

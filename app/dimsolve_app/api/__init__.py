@@ -1,0 +1,1 @@
+"""The HTTP API: routes, wire schemas, and what every request passes through."""

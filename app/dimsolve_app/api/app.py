@@ -1,0 +1,50 @@
+"""The FastAPI app."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import AsyncIterator
+from typing import Any, NoReturn
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from dimsolve_app.api.gate import Gate
+from dimsolve_app.api.openapi import ROUTES, openapi_document
+from dimsolve_app.api.service import running_service
+from dimsolve_app.problems import Problem
+from dimsolve_app.settings import Settings
+
+
+def create_app(settings: Settings) -> FastAPI:
+    @contextlib.asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
+        async with running_service(settings) as service:
+            yield {"service": service}
+
+    app = FastAPIOffline(
+        title="dimsolve",
+        lifespan=lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+        swagger_ui_parameters={"validatorUrl": None},  # the default asks another host for a badge
+        exception_handlers={HTTPException: _raise_as_problem},
+    )
+    app.openapi = openapi_document  # type: ignore[method-assign]
+    app.add_middleware(Gate, tokens=settings.tokens)
+    for route in ROUTES:
+        app.add_api_route(route.path, route.endpoint, methods=[route.method], name=route.name)
+    return app
+
+
+async def _raise_as_problem(request: Request, error: HTTPException) -> NoReturn:
+    """The router's own refusals, handed on to the gate."""
+    if error.status_code != 405:
+        raise Problem(error.status_code, "not_found", "there is no such route; /docs lists them")
+    path = getattr(request.scope.get("route"), "path", None)
+    allowed = ", ".join(route.method for route in ROUTES if route.path == path) or "GET"
+    problem = Problem(405, "method_not_allowed", f"this route takes {allowed}")
+    problem.headers["Allow"] = allowed
+    raise problem

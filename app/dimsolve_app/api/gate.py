@@ -1,0 +1,148 @@
+"""The one middleware: request ids, tokens, problem documents, metrics and the request log.
+
+It is a single plain ASGI layer, because each further one costs about as much as an easy question.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import hashlib
+import json
+import random
+import re
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from http import HTTPMethod
+
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from dimsolve import InvalidInput
+from dimsolve.decide.runtime import BackendLost
+from dimsolve_app import metrics
+from dimsolve_app.logs import REQUEST_ID, logger
+from dimsolve_app.problems import Problem, invalid, unavailable
+from dimsolve_app.storage.database import DatabaseUnavailable
+from dimsolve_app.storage.records import UnknownLogFormat
+
+_CALLERS_REQUEST_ID = re.compile(rb"[\w.:-]{1,128}")
+_METHODS = frozenset(method.value for method in HTTPMethod)
+_LINGER_SECONDS = 10
+
+
+@dataclass(slots=True)
+class Exchange:
+    """What the gate and a route share about one request. It is `scope["exchange"]`."""
+
+    headers: dict[bytes, bytes]
+    owner: str = ""
+    version: int | None = None
+    body_was_read: bool = False
+    status: int = 0
+
+
+def owner_of(token: bytes) -> str:
+    """Tokens are compared and stored only as hashes, so neither timing nor the database gives one away."""
+    return hashlib.sha256(token).hexdigest()
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, tokens: Iterable[str]) -> None:
+        self._app = app
+        self._owners = frozenset(owner_of(token.encode()) for token in tokens)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        started = time.perf_counter()
+        exchange = scope["exchange"] = Exchange(dict(scope["headers"]))
+        request_id = _request_id(exchange)
+        REQUEST_ID.set(request_id.decode())
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                exchange.status = message["status"]
+                message["headers"] = headers = [*message["headers"], (b"x-request-id", request_id)]
+                if exchange.version is not None:
+                    headers.append((b"dimsolve-version", b"%d" % exchange.version))
+            await send(message)
+
+        try:
+            if self._owners and scope["path"].startswith("/v1"):
+                exchange.owner = self._authenticate(exchange)
+            await self._app(scope, receive, send_with_headers)
+        except Exception as error:
+            if exchange.status:
+                raise
+            await _refuse(_as_problem(error), exchange, receive, send_with_headers)
+        finally:
+            _record(scope, exchange.status, time.perf_counter() - started)
+
+    def _authenticate(self, exchange: Exchange) -> str:
+        scheme, _, token = exchange.headers.get(b"authorization", b"").partition(b" ")
+        is_bearer = scheme.lower() == b"bearer"
+        if is_bearer and (owner := owner_of(token.strip())) in self._owners:
+            return owner
+        detail = "the bearer token is not valid" if is_bearer else "send a token, as 'Authorization: Bearer TOKEN'"
+        problem = Problem(401, "unauthorized", detail)
+        problem.headers["WWW-Authenticate"] = "Bearer"
+        raise problem
+
+
+def _request_id(exchange: Exchange) -> bytes:
+    given = exchange.headers.get(b"x-request-id")
+    return given if given and _CALLERS_REQUEST_ID.fullmatch(given) else b"%016x" % random.getrandbits(64)
+
+
+def _as_problem(error: Exception) -> Problem:
+    match error:
+        case Problem():
+            return error
+        case InvalidInput():
+            return invalid(error)
+        case DatabaseUnavailable():
+            logger.warning("the database is unavailable: %s", error)
+            return unavailable("database_unavailable", "the database is unavailable")
+        case UnknownLogFormat():
+            return unavailable("unknown_log_format", str(error))
+        case BackendLost():
+            return unavailable("worker_lost", "the Z3 worker died, so nothing was applied")
+        case ClientDisconnect():
+            return Problem(499, "client_gone", "the client hung up before the reply")
+    logger.error("unexpected error", exc_info=error)
+    return Problem(500, "internal_error", "the service failed; its log has the cause under this reply's X-Request-Id")
+
+
+async def _refuse(problem: Problem, exchange: Exchange, receive: Receive, send: Send) -> None:
+    if problem.status == 499:  # nobody is listening; the number is for logs and metrics, as in nginx
+        await send({"type": "http.response.start", "status": 499, "headers": []})
+        await send({"type": "http.response.body"})
+        return
+    exchange.version = None if problem.status == 404 else problem.members.get("version", exchange.version)
+    body = json.dumps(problem.to_dict()).encode()
+    headers = {"Content-Type": "application/problem+json", "Content-Length": str(len(body)), **problem.headers}
+    encoded = [(name.lower().encode(), value.encode()) for name, value in headers.items()]
+    await send({"type": "http.response.start", "status": problem.status, "headers": encoded})
+    await send({"type": "http.response.body", "body": body, "more_body": True})
+    if not exchange.body_was_read and b"expect" not in exchange.headers:
+        await _discard_body(receive)
+    await send({"type": "http.response.body"})
+
+
+async def _discard_body(receive: Receive) -> None:
+    """Most clients read nothing until they have sent everything, and would see a reset instead of the refusal."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_LINGER_SECONDS):
+            while (await receive()).get("more_body"):
+                pass
+
+
+def _record(scope: Scope, status: int, seconds: float) -> None:
+    """By route and never by path: a context's id is a secret, and there is no end of them."""
+    route = getattr(scope.get("route"), "path", "other")
+    method = scope["method"] if scope["method"] in _METHODS else "other"
+    metrics.count_request(method, route, status, seconds)
+    fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 3)}
+    logger.info("request", extra={"fields": fields})

@@ -1,0 +1,121 @@
+"""The OpenAPI document, made from the routes. `python -m dimsolve_app.api.openapi` prints it."""
+
+from __future__ import annotations
+
+import functools
+import importlib.metadata
+import json
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from dimsolve_app.api import context_routes, graph_routes, health_routes
+from dimsolve_app.api.routes import JSON, Route
+from dimsolve_app.api.schemas import ProblemDocument
+
+Json = dict[str, Any]
+
+ROUTES = [*context_routes.ROUTES, *graph_routes.ROUTES, *health_routes.ROUTES]
+
+_TAGS = ["contexts", "facts", "questions", "scopes", "graphs", "operations"]
+_PROBLEMS = {
+    401: "The token is missing or not valid.",
+    404: "There is no such context, or it is another token's.",
+    409: "`if_version` is stale.",
+    413: "The request is over a limit.",
+    422: "The request is malformed or over a limit. Nothing was applied.",
+    501: "The service was installed without ONNX support.",
+    503: "The service is overloaded, or lost its database or a worker. Try again after `Retry-After` seconds.",
+}
+_ID = {"name": "id", "in": "path", "required": True, "schema": {"type": "string", "pattern": "^[0-9a-f]{32}$"}}
+_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "A request repeated with the same key within 24 hours is applied once, and gets the same reply.",
+    "schema": {"type": "string", "maxLength": 255},
+}
+_VERSION = {"description": "The context's version.", "schema": {"type": "integer"}}
+
+
+@functools.cache
+def openapi_document() -> Json:
+    kinds = [ProblemDocument, *(kind for route in ROUTES for kind in (route.body, *route.replies.values()))]
+    inputs = [(kind, "validation", TypeAdapter(kind)) for kind in dict.fromkeys(kinds) if kind not in (None, bytes)]
+    schemas, definitions = TypeAdapter.json_schemas(inputs, ref_template="#/components/schemas/{model}")  # type: ignore[arg-type]
+    paths: dict[str, Json] = {}
+    for route in ROUTES:
+        operation = _operation(route, lambda kind: schemas[kind, "validation"])
+        paths.setdefault(route.path, {})[route.method.lower()] = operation
+    problem = {"application/problem+json": {"schema": schemas[ProblemDocument, "validation"]}}
+    return {
+        "openapi": "3.1.0",
+        "info": {
+            "title": "dimsolve",
+            "version": importlib.metadata.version("dimsolve"),
+            "description": "A symbolic shape-constraint solver for ML compilers. Integers are exact at any size.",
+        },
+        "tags": [{"name": tag} for tag in _TAGS],
+        "paths": paths,
+        "components": {
+            "schemas": definitions["$defs"],
+            "responses": {
+                f"Problem{code}": {"description": why, "content": problem} for code, why in _PROBLEMS.items()
+            },
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _operation(route: Route, schema_of: Callable[[Any], Json]) -> Json:
+    summary, _, description = route.doc.partition("\n\n")
+    operation: Json = {"operationId": route.name, "tags": [route.tag], "summary": summary}
+    if description:
+        operation["description"] = description
+    if parameters := _parameters(route):
+        operation["parameters"] = parameters
+    if route.body is bytes:
+        upload = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+        operation["requestBody"] = {"required": True, "content": upload}
+    elif route.body is not None:
+        required = any(field.is_required() for field in route.body.model_fields.values())
+        operation["requestBody"] = {"required": required, "content": {JSON: {"schema": schema_of(route.body)}}}
+    problems = set(route.problems)
+    if route.path.startswith("/v1"):
+        operation["security"] = [{"token": []}, {}]  # a service with no tokens needs none
+        problems |= {401, 413, 422, 503}
+    refusals = {str(code): {"$ref": f"#/components/responses/Problem{code}"} for code in sorted(problems)}
+    return operation | {"responses": {str(route.status): _success(route, schema_of), **refusals}}
+
+
+def _parameters(route: Route) -> list[Json]:
+    parameters = [_ID] if "{id}" in route.path else []
+    for name, schema in route.query.model_json_schema()["properties"].items():
+        if "anyOf" in schema:  # a query has no null: one leaves the parameter out
+            kept = {"anyOf": [choice for choice in schema["anyOf"] if choice != {"type": "null"}]}
+        else:
+            kept = {key: value for key, value in schema.items() if key not in ("title", "description")}
+        parameters.append({"name": name, "in": "query", "description": schema.get("description", ""), "schema": kept})
+    return [*parameters, _KEY] if route.takes_key else parameters
+
+
+def _success(route: Route, schema_of: Callable[[Any], Json]) -> Json:
+    response: Json = {"description": "Success."}
+    if route.replies:
+        response["content"] = {media_type: {"schema": schema_of(kind)} for media_type, kind in route.replies.items()}
+    if route.path.startswith("/v1/contexts"):
+        response["headers"] = {"Dimsolve-Version": _VERSION | {"required": True}}
+    if route.status == 201:
+        on_new_context = [other.name for other in ROUTES if "{id}" in other.path]
+        response["links"] = {
+            name: {"operationId": name, "parameters": {"id": "$response.body#/id"}} for name in on_new_context
+        }
+    return response
+
+
+def openapi_text() -> str:
+    return json.dumps(openapi_document(), indent=2) + "\n"
+
+
+if __name__ == "__main__":
+    print(openapi_text(), end="")

@@ -1,0 +1,150 @@
+"""The bodies, queries and replies of the routes."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationInfo, field_validator, model_validator
+
+from dimsolve.results import Reason
+from dimsolve.tensors.results import Description
+from dimsolve_app.api.op_schemas import AnyOp, AnyResult, result_model
+
+_MOST_ARMS = 256
+_EXAMPLE_OPS = [{"op": "assume", "fact": "n == 8*k"}, {"op": "check", "claim": "n % 4 == 0"}]
+
+Ops = Annotated[list[SkipValidation[AnyOp]], Field(description="They run in order.", examples=[_EXAMPLE_OPS])]
+Results = Annotated[list[AnyResult], Field(description="One for each op that ran.")]
+DefaultMin = Annotated[int | None, Field(description="The least value of an undeclared symbol; null for none.")]
+IfVersion = Annotated[int | None, Field(description="Answer 409 unless the context is at this version.")]
+Version = Annotated[int, Field(description="Rises by one with each request that changes the context.")]
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class SolveRequest(_Body):
+    ops: Ops
+    default_min: DefaultMin = 0
+
+
+class CreateRequest(_Body):
+    """At most one of `default_min`, `fork` and `join`. The ops then run on the new context."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"ops": _EXAMPLE_OPS}]})
+
+    ops: Ops = []
+    default_min: DefaultMin = 0
+    fork: Annotated[str | None, Field(description="The id of a context to copy.")] = None
+    join: Annotated[
+        Annotated[list[str], Field(min_length=1, max_length=_MOST_ARMS, fail_fast=True)] | None,
+        Field(description="The ids of contexts, all of whose models the new one admits."),
+    ] = None
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if ("default_min" in self.model_fields_set) + (self.fork is not None) + (self.join is not None) > 1:
+            raise ValueError("give only one of default_min, fork and join")
+        return self
+
+
+class OpsRequest(_Body):
+    ops: Ops
+    if_version: IfVersion = None
+    atomic: Annotated[bool, Field(description="A conflict is the last result, and undoes the batch.")] = False
+
+
+class NoQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class OpQuery(NoQuery):
+    if_version: IfVersion = None
+
+
+class ExportQuery(NoQuery):
+    format: Literal["ops", "smtlib"] = "ops"
+    default_min: Annotated[
+        int | Literal["null"] | None, Field(description="That of the context that will run the ops, if it differs.")
+    ] = None
+
+
+class InferQuery(NoQuery):
+    """The options of `dimsolve.graph.infer` that name no file, and what to do with the result."""
+
+    given: Annotated[list[str], Field(description="Facts about the input dims.")] = []
+    at: Annotated[str | None, Field(description="Sizes to evaluate costs at, as `batch=8,seq=512`.")] = None
+    fit: Annotated[str | None, Field(description="A memory budget, as `16GiB`.")] = None
+    maximize: Annotated[str | None, Field(description="The dim to make as large as fits.")] = None
+    shard: Annotated[list[str], Field(description="Dims to list shard degrees for, as `TENSOR:AXIS`.")] = []
+    plan: Annotated[bool, Field(description="Add the buffer plan.")] = False
+    csv: Annotated[bool, Field(description="Reply with the node table as CSV.")] = False
+    keep: Annotated[bool, Field(description="Store the filled context, and add its `id`.")] = False
+
+    @field_validator("keep")
+    @classmethod
+    def _has_room_for_id(cls, keep: bool, info: ValidationInfo) -> bool:
+        if keep and info.data.get("csv"):
+            raise ValueError("a CSV reply has no place for the id, so leave out csv or keep")
+        return keep
+
+
+class SolveReply(BaseModel):
+    results: Results
+
+
+class OpsReply(BaseModel):
+    version: Version
+    results: Results
+
+
+class CreateReply(OpsReply):
+    id: str
+
+
+class ContextReply(result_model(Description)):  # type: ignore[misc]
+    """Everything a context holds."""
+
+    version: Version
+
+
+class ExportReply(BaseModel):
+    """A body for `POST /v1/contexts` that rebuilds the context."""
+
+    default_min: DefaultMin
+    ops: Ops
+
+
+class GraphTensor(BaseModel):
+    shape: list[int | str | None] | None
+    dtype: str | None = None
+
+
+class GraphReply(BaseModel):
+    """Every tensor's shape, and what the input sizes must satisfy. docs/graphs.md has each field."""
+
+    model_config = ConfigDict(extra="allow")
+
+    tensors: dict[str, GraphTensor]
+    requires: list[result_model(Reason)]  # type: ignore[valid-type]
+    unsupported: list[dict[str, Any]]
+    cost: dict[str, Any] | None = None
+    id: Annotated[str | None, Field(description="With `keep=true`, the stored context.")] = None
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+
+
+class ProblemDocument(BaseModel):
+    """An RFC 9457 problem. Programs should test `code`, which is stable."""
+
+    type: str
+    title: str
+    status: int
+    code: str
+    detail: str
+    op_index: Annotated[int | None, Field(description="The op at fault, from 0.")] = None
+    column: Annotated[int | None, Field(description="The place in its expression, from 1.")] = None
+    version: Annotated[int | None, Field(description="On a 409, the context's version.")] = None

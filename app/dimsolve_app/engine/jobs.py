@@ -1,0 +1,208 @@
+"""Where a request's work runs.
+
+Most questions take microseconds, less than a hop to a thread. So work is first tried on the event
+loop, and is abandoned and started again on a thread as soon as it would block or has run for a few
+milliseconds. Each such job has a thread of its own, so none queues behind another.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import collections
+import contextlib
+import contextvars
+import threading
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from dimsolve.decide.runtime import RUNTIME, Runtime, SmtQuery, SmtReply
+from dimsolve_app import metrics
+from dimsolve_app.problems import Problem, unavailable
+from dimsolve_app.settings import Settings
+from dimsolve_app.workers.smt import SmtWorkers
+
+_Answer = TypeVar("_Answer")
+
+_INLINE_SECONDS = 0.002
+_INLINE_BYTES = 2048  # parsing cannot be interrupted, and this much takes about as long
+_SLICE_SECONDS = 0.01
+_LONG_SECONDS = 0.25
+
+
+class _NeedsThread(Exception):
+    pass
+
+
+class Job:
+    """One try at a request's work, on the event loop."""
+
+    def __init__(self) -> None:
+        self.decided: collections.defaultdict[str, int] = collections.defaultdict(int)
+        self._next_look = time.monotonic() + _INLINE_SECONDS
+
+    def will_block(self) -> None:
+        """Call before anything that waits or has an effect: work on the loop ends here, to be redone on a thread."""
+        raise _NeedsThread
+
+    def tick(self) -> None:
+        """Call often while computing or waiting. It raises when the job is to end."""
+        if time.monotonic() >= self._next_look:
+            self._look()
+
+    def waiting(self) -> Callable[[], None]:
+        """Begin a wait for a worker process. The result is to be called as the wait goes on."""
+        raise _NeedsThread
+
+    def run_smt(self, query: SmtQuery) -> SmtReply:
+        raise _NeedsThread
+
+    def _look(self) -> None:
+        raise _NeedsThread
+
+    def _on_decided(self, step: str) -> None:
+        self.decided[step] += 1
+        if time.monotonic() >= self._next_look:
+            self._look()
+
+    def perform(self, work: Callable[[Job], _Answer], seconds_per_op: float) -> _Answer:
+        token = RUNTIME.set(Runtime(self.run_smt, seconds_per_op, self.tick, self._on_decided))
+        try:
+            answer = work(self)
+        finally:
+            RUNTIME.reset(token)
+        metrics.count_decisions(self.decided)
+        return answer
+
+
+class _Load:
+    """The jobs that have run long, and those of them that are using the interpreter now."""
+
+    def __init__(self, most_long: int) -> None:
+        self._most_long = most_long
+        self._lock = threading.Lock()
+        self._long: set[Job] = set()
+        self._computed_at: dict[Job, float] = {}
+
+    def admit_as_long(self, job: Job) -> None:
+        with self._lock:
+            if job not in self._long and len(self._long) >= self._most_long:
+                raise unavailable("overloaded", f"{self._most_long} long requests are already running")
+            self._long.add(job)
+
+    def others_computing(self, job: Job, now: float) -> int:
+        with self._lock:
+            self._computed_at[job] = now
+            recently = now - 3 * _SLICE_SECONDS * len(self._computed_at)
+            return sum(moment > recently for moment in self._computed_at.values()) - 1
+
+    @contextlib.contextmanager
+    def counting(self, job: Job) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._long.discard(job)
+                self._computed_at.pop(job, None)
+
+
+class _ThreadJob(Job):
+    def __init__(self, smt: SmtWorkers, load: _Load, seconds: float) -> None:
+        super().__init__()
+        self.abandoned = False
+        self._smt = smt
+        self._load = load
+        self._seconds = seconds
+        self._started = time.monotonic()
+        self._cpu_at_last_pause = 0.0
+        self._worked = 0.0
+
+    def will_block(self) -> None:
+        pass
+
+    def waiting(self) -> Callable[[], None]:
+        since = time.monotonic()
+
+        def on_wait() -> None:
+            nonlocal since
+            now = time.monotonic()
+            self._add_work(now - since)
+            since = now
+            self.tick()
+
+        return on_wait
+
+    def run_smt(self, query: SmtQuery) -> SmtReply:
+        return self._smt.run(query, self.waiting())
+
+    def perform(self, work: Callable[[Job], _Answer], seconds_per_op: float) -> _Answer:
+        self._cpu_at_last_pause = time.thread_time()
+        with self._load.counting(self):
+            return super().perform(work, seconds_per_op)
+
+    def _look(self) -> None:
+        now = time.monotonic()
+        if self.abandoned:
+            raise Problem(499, "client_gone", "the client hung up before the reply")
+        if now - self._started > self._seconds:
+            raise unavailable("deadline", f"the request was given up after {self._seconds:g} s, and applied nothing")
+        if (computed := time.thread_time() - self._cpu_at_last_pause) >= _SLICE_SECONDS:
+            self._share_interpreter(computed, now)
+        self._next_look = time.monotonic() + _SLICE_SECONDS
+
+    def _share_interpreter(self, computed: float, now: float) -> None:
+        """Sleep so that all computing jobs together want one core: the loop then meets one rival for the GIL."""
+        self._add_work(computed)
+        time.sleep(_SLICE_SECONDS * self._load.others_computing(self, now))
+        self._cpu_at_last_pause = time.thread_time()
+
+    def _add_work(self, seconds: float) -> None:
+        self._worked += seconds
+        if self._worked > _LONG_SECONDS:
+            self._load.admit_as_long(self)
+
+
+class Jobs:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._smt = SmtWorkers(settings.z3_workers, settings.z3_memory_bytes)
+        self._threads = ThreadPoolExecutor(settings.max_requests, "job")
+        self._load = _Load(settings.max_long_requests)
+        self._running: set[_ThreadJob] = set()
+        self._smt.start()
+
+    async def run(self, work: Callable[[Job], _Answer], size: int, hangup: Callable[[], Awaitable[object]]) -> _Answer:
+        """`work`'s answer. It may be started twice. `size` is its input's; `hangup` ends if the client leaves."""
+        if size <= _INLINE_BYTES:
+            try:
+                return Job().perform(work, self._settings.op_seconds)
+            except _NeedsThread:
+                pass
+        return await self.run_on_thread(work, hangup)
+
+    async def run_on_thread(self, work: Callable[[Job], _Answer], hangup: Callable[[], Awaitable[object]]) -> _Answer:
+        if len(self._running) >= self._settings.max_requests:
+            raise unavailable("overloaded", f"{len(self._running)} requests are already running")
+        job = _ThreadJob(self._smt, self._load, self._settings.request_seconds)
+        self._running.add(job)
+        watcher = asyncio.create_task(_abandon_after(hangup, job))
+        try:
+            return await asyncio.get_running_loop().run_in_executor(
+                self._threads, contextvars.copy_context().run, job.perform, work, self._settings.op_seconds
+            )
+        finally:
+            job.abandoned = True  # matters when shutdown cancels the request
+            watcher.cancel()
+            self._running.remove(job)
+
+    def close(self) -> None:
+        for job in self._running:
+            job.abandoned = True
+        self._threads.shutdown()
+        self._smt.close()
+
+
+async def _abandon_after(hangup: Callable[[], Awaitable[object]], job: _ThreadJob) -> None:
+    await hangup()
+    job.abandoned = True

@@ -1,0 +1,85 @@
+"""Running the service."""
+
+from __future__ import annotations
+
+import gc
+import ipaddress
+import logging.config
+import os
+import signal
+import socket
+import sys
+import tempfile
+
+import uvicorn
+from fastapi import FastAPI
+
+from dimsolve import DimsolveError
+from dimsolve_app.api.app import create_app
+from dimsolve_app.logs import log_config, logger
+from dimsolve_app.settings import Settings, read_settings
+from dimsolve_app.storage.database import Database, DatabaseUnavailable
+
+_KEEP_ALIVE_SECONDS = 120  # longer than a proxy keeps an idle connection, so the proxy is the one that closes
+
+
+def serve(host: str = "127.0.0.1", port: int = 8642, workers: int = 1) -> None:
+    """Serve until SIGTERM or SIGINT, then finish the requests in flight. Bad settings raise `DimsolveError`."""
+    settings = read_settings()
+    logs = log_config(settings.log_level)
+    logging.config.dictConfig(logs)
+    if not settings.tokens and not _is_loopback(host):
+        logger.warning(
+            "listening on %s with no tokens: anyone who can reach it can use it. Set DIMSOLVE_TOKENS", host or "*"
+        )
+    _prepare_database(settings)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # uvicorn raises the signal again once it has drained
+    with tempfile.TemporaryDirectory(prefix="dimsolve-metrics-") as metrics_folder:
+        if workers > 1:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics_folder
+        uvicorn.run(
+            f"{__name__}:{app_for_this_process.__name__}",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            log_config=logs,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            ws="none",
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=settings.drain_seconds,
+            timeout_worker_healthcheck=30,
+        )
+
+
+def app_for_this_process() -> FastAPI:
+    """The app, with the interpreter set up to run it and nothing else."""
+    # The event loop gives up the GIL at each system call, and waits this long to get it back from a busy thread.
+    sys.setswitchinterval(0.0005)
+    sys.set_int_max_str_digits(0)  # results are exact at any size; the JSON reader bounds what comes in
+    app = create_app(read_settings())
+    gc.freeze()  # full collections stop every request, so they should not walk the imported modules
+    return app
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        addresses = socket.getaddrinfo(host or "0.0.0.0", None)
+    except socket.gaierror as error:
+        raise DimsolveError(f"cannot listen on {host}: {error.strerror}") from None
+    return all(ipaddress.ip_address(address[4][0]).is_loopback for address in addresses)
+
+
+def _prepare_database(settings: Settings) -> None:
+    """A file that cannot be opened is a mistake. A server that does not answer may just be starting."""
+    database = Database(settings.database_url)
+    try:
+        database.prepare()
+    except DatabaseUnavailable as error:
+        if database.is_sqlite:
+            raise DimsolveError(f"cannot open the database {database.url.database}: {error}") from None
+        logger.warning("the database is unavailable, so the service is not ready yet: %s", error)
+    finally:
+        database.close()

@@ -1,0 +1,1 @@
+"""Where contexts are kept: an append-only log for each, in SQLite or PostgreSQL."""

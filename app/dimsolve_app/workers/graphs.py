@@ -1,0 +1,45 @@
+"""What a graph worker runs. Only that process loads onnx, or parses an upload."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dimsolve import Conflict, InvalidInput
+
+TARGET = f"{__name__}:infer_upload"
+
+
+class GraphTask(NamedTuple):
+    upload: Path
+    options: dict[str, Any]
+    as_csv: bool
+    keep: bool
+
+
+class GraphAnswer(NamedTuple):
+    """`ops` rebuild the filled context, if it was asked for and the model is possible."""
+
+    text: str
+    ops: list[dict[str, Any]] | None = None
+    default_min: int | None = 0
+    verified: bool = True
+
+
+def infer_upload(task: GraphTask) -> GraphAnswer | InvalidInput:
+    from dimsolve.graph import infer
+
+    try:
+        # Given bytes, inference has no folder to resolve a path against, and reads none.
+        result = infer(task.upload.read_bytes(), **task.options)
+        text = result.to_csv() if task.as_csv else json.dumps(result.to_dict())
+    except Conflict as conflict:
+        return GraphAnswer(json.dumps(conflict.to_dict()))
+    except InvalidInput as error:
+        return InvalidInput(error.detail, error.code, error.column)
+    if not task.keep:
+        return GraphAnswer(text)
+    context = result.context
+    verified = all(entry.verified for entry in context._solver.store.entries)
+    return GraphAnswer(text, context.export(context.default_min), context.default_min, verified)

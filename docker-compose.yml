@@ -1,0 +1,66 @@
+# nginx in front of two replicas on PostgreSQL. docs/deployment.md says how to start it.
+name: dimsolve
+
+x-replica: &replica
+  build: .
+  environment:
+    DIMSOLVE_DATABASE_URL: postgresql://dimsolve@postgres/dimsolve
+    DIMSOLVE_TOKENS: ${DIMSOLVE_TOKENS:?set DIMSOLVE_TOKENS to one or more secret tokens, separated by commas}
+    PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD to a secret}
+  depends_on:
+    postgres:
+      condition: service_healthy
+  healthcheck:
+    test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8642/readyz')"]
+    interval: 10s
+    timeout: 10s
+    start_period: 30s
+  init: true
+  cap_drop: [ALL]
+  stop_grace_period: 70s # longer than DIMSOLVE_DRAIN_SECONDS
+  restart: unless-stopped
+
+services:
+  nginx:
+    image: nginx:stable-alpine
+    environment:
+      LISTEN: "8642"
+      REPLICA_1: replica-1:8642
+      REPLICA_2: replica-2:8642
+    volumes:
+      - ./deploy/nginx.conf.template:/etc/nginx/templates/default.conf.template:ro
+    ports:
+      - "${DIMSOLVE_PUBLISH:-127.0.0.1:8642}:8642"
+    depends_on: # nginx looks the names up once, so it restarts when a replica is made anew
+      replica-1:
+        condition: service_healthy
+        restart: true
+      replica-2:
+        condition: service_healthy
+        restart: true
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8642/readyz"]
+      interval: 10s
+      timeout: 10s
+    restart: unless-stopped
+
+  replica-1: *replica
+  replica-2: *replica
+
+  postgres:
+    image: postgres:15
+    environment:
+      POSTGRES_USER: dimsolve
+      POSTGRES_DB: dimsolve
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD to a secret}
+    volumes:
+      - contexts:/var/lib/postgresql/data
+    healthcheck:
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=dimsolve]
+      interval: 5s
+      timeout: 5s
+      retries: 12
+    restart: unless-stopped
+
+volumes:
+  contexts:

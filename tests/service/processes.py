@@ -1,0 +1,185 @@
+"""Real servers for tests and benchmarks, each in its own folder and on a free loopback port."""
+
+import contextlib
+import http.client
+import os
+import shutil
+import signal
+import socket
+import string
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+SERVE = "import sys; from dimsolve_app.server import serve; serve(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))"
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=60, what="the condition"):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting for {what}")
+        time.sleep(0.02)
+    return outcome
+
+
+def answers(port, path="/healthz"):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=20)) as connection:
+        try:
+            connection.request("GET", path)
+            return connection.getresponse().status == 200
+        except OSError:
+            return False
+
+
+class Service:
+    """`dimsolve serve`. Keywords are settings: `max_ops=10` is `DIMSOLVE_MAX_OPS=10`."""
+
+    def __init__(self, folder, workers=1, prefix=(), **settings):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.log_path = Path(folder) / f"service-{self.port}.log"
+        self.settings = {"database_url": f"sqlite:///{Path(folder) / 'contexts.db'}", **settings}
+        self.command = [*prefix, sys.executable, "-c", SERVE, "127.0.0.1", str(self.port), str(workers)]
+        self.process = None
+
+    def start(self):
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("DIMSOLVE_")}
+        environment |= {f"DIMSOLVE_{name.upper()}": str(value) for name, value in self.settings.items()}
+        with self.log_path.open("ab") as log:
+            self.process = subprocess.Popen(self.command, env=environment, stdout=log, stderr=log)
+        wait_until(lambda: self.process.poll() is not None or answers(self.port), what="the service")
+        if self.process.poll() is not None:
+            raise RuntimeError(f"the service did not start:\n{self.log_path.read_text()}")
+        return self
+
+    def stop(self):
+        if self.process is not None:
+            self.process.terminate()
+            return self.process.wait(90)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def children(self):
+        """The ids of its worker processes (Linux)."""
+        return children_of(self.process.pid)
+
+    def memory(self, field="VmRSS"):
+        """Resident bytes, or their peak with `VmHWM` (Linux)."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return 1024 * int(status.partition(f"{field}:")[2].split()[0])
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+def process_state(pid):
+    """The state letter, the parent's id and the CPU seconds of a process, or None if it is gone."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return None
+    return fields[0], int(fields[1]), (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def children_of(parent):
+    states = {int(entry.name): process_state(entry.name) for entry in Path("/proc").glob("[0-9]*")}
+    return [pid for pid, state in states.items() if state and state[1] == parent and state[0] != "Z"]
+
+
+class Postgres:
+    """A throwaway cluster. PostgreSQL refuses to run as root, so there it runs as its own user."""
+
+    def __init__(self):
+        self.port = free_port()
+        self.url = f"postgresql://dimsolve@127.0.0.1:{self.port}/postgres"
+        self._user = "postgres" if os.geteuid() == 0 else None
+        initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+        if initdb is None:
+            raise RuntimeError("PostgreSQL is not installed (Debian: postgresql)")
+        self._programs = Path(initdb).resolve().parent
+
+    def __enter__(self):
+        self._folder = Path(tempfile.mkdtemp(prefix="dimsolve-postgres-"))
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._run("initdb", "--username=dimsolve", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        with contextlib.suppress(subprocess.CalledProcessError):
+            self.crash()
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        self._run("pg_ctl", "start", "--wait", "--log=log", f"--options={options}")
+
+    def crash(self):
+        self._run("pg_ctl", "stop", "--mode=immediate")
+
+    @contextlib.contextmanager
+    def frozen(self):
+        """Connections stay open, and nothing answers on them."""
+        postmaster = int((self._folder / "data/postmaster.pid").read_text().split()[0])
+        os.kill(postmaster, signal.SIGSTOP)
+        stopped = [postmaster, *children_of(postmaster)]
+        try:
+            for pid in stopped:
+                os.kill(pid, signal.SIGSTOP)
+            yield
+        finally:
+            for pid in stopped:
+                os.kill(pid, signal.SIGCONT)
+
+    def _run(self, program, *arguments):
+        command = [self._programs / program, "--pgdata", self._folder / "data", *arguments]
+        subprocess.run(command, cwd=self._folder, user=self._user, check=True, capture_output=True)
+
+
+class Nginx:
+    """deploy/nginx.conf.template in front of two services, filled in as the nginx image fills it in."""
+
+    def __init__(self, first, second):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._addresses = {
+            "LISTEN": f"127.0.0.1:{self.port}",
+            "REPLICA_1": f"127.0.0.1:{first.port}",
+            "REPLICA_2": f"127.0.0.1:{second.port}",
+        }
+
+    def __enter__(self):
+        self._folder = Path(tempfile.mkdtemp(prefix="dimsolve-nginx-"))
+        self._folder.chmod(0o755)  # started by root, its workers run as another user
+        site = string.Template((ROOT / "deploy/nginx.conf.template").read_text()).safe_substitute(self._addresses)
+        (self._folder / "site.conf").write_text(site)
+        paths = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        main = f"daemon off; pid nginx.pid; events {{}} http {{ access_log off; {paths} include site.conf; }}"
+        (self._folder / "nginx.conf").write_text(main)
+        program = shutil.which("nginx") or "/usr/sbin/nginx"
+        self._process = subprocess.Popen([program, "-p", self._folder, "-c", "nginx.conf", "-e", "error.log"])
+        wait_until(lambda: self._process.poll() is not None or answers(self.port), what="nginx")
+        if self._process.poll() is not None:
+            raise RuntimeError(f"nginx did not start:\n{(self._folder / 'error.log').read_text()}")
+        return self
+
+    def __exit__(self, *_):
+        self._process.terminate()
+        self._process.wait()
+        shutil.rmtree(self._folder)

@@ -1,0 +1,67 @@
+"""POST /v1/graphs/infer."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper
+
+from dimsolve.graph import infer
+from tests.service.api import ok, problem
+
+ROUTE = "/v1/graphs/infer"
+
+
+def model_of(node, inputs, initializers=()):
+    values = [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, shape in inputs.items()]
+    output = helper.make_tensor_value_info("y", TensorProto.FLOAT, None)
+    graph = helper.make_graph([node], "g", values, [output], list(initializers))
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]).SerializeToString()
+
+
+MATMUL = model_of(helper.make_node("MatMul", ["a", "b"], ["y"], "mm"), {"a": ["batch", "k"], "b": [8, 4]})
+
+
+def test_the_route_gives_the_librarys_document(api):
+    document = ok(api.post(ROUTE, MATMUL, params={"given": ["batch <= 4", "batch >= 2"], "at": "batch=3,k=8"}))
+    assert document == infer(MATMUL, given=["batch <= 4", "batch >= 2"], at="batch=3,k=8").to_dict()
+    assert document["tensors"]["y"]["shape"] == ["batch", 4]
+
+
+def test_keep_stores_the_context_once(api):
+    first, repeat = (ok(api.post(ROUTE, MATMUL, key="model", params={"keep": "true"})) for _ in range(2))
+    assert first == repeat
+    context = f"/v1/contexts/{first['id']}"
+    assert api.verdict(context, "k == 8") == "always"
+    assert ok(api.post(f"{context}/shape", {"name": "y"}))["shape"] == ["batch", 4]
+
+
+def test_an_impossible_model_is_a_result(api):
+    document = ok(api.post(ROUTE, MATMUL, params={"given": "k == 3", "keep": "true"}))
+    assert (document["ok"], "id" in document) == (False, False)
+    assert document["conflict"]
+
+
+def test_the_node_table_as_csv(api):
+    reply = api.post(ROUTE, MATMUL, params={"csv": "true"})
+    assert reply.headers["content-type"].startswith("text/csv")
+    assert reply.text == infer(MATMUL).to_csv()
+
+
+@pytest.mark.parametrize("upload", [b"", b"not a model", MATMUL[:40]])
+def test_what_is_not_a_model_is_refused(api, upload):
+    problem(api.post(ROUTE, upload), 422, "invalid_model")
+
+
+def test_no_option_or_upload_names_a_file(api, tmp_path):
+    for option in "output", "report", "csv":
+        assert api.post(ROUTE, MATMUL, params={option: str(tmp_path / "written")}).status_code == 422
+    assert not list(tmp_path.iterdir())
+
+    (tmp_path / "model.onnx").write_bytes(MATMUL)
+    problem(api.post(ROUTE, str(tmp_path / "model.onnx").encode()), 422, "invalid_model")
+
+    (tmp_path / "target.bin").write_bytes(np.array([7919, -1]).tobytes())
+    target = TensorProto(name="to", data_type=TensorProto.INT64, dims=[2], data_location=onnx.TensorProto.EXTERNAL)
+    target.external_data.add(key="location", value=str(tmp_path / "target.bin"))
+    reply = api.post(ROUTE, model_of(helper.make_node("Reshape", ["x", "to"], ["y"]), {"x": ["n"]}, [target]))
+    assert 7919 not in ok(reply)["tensors"]["y"]["shape"]

@@ -1,0 +1,155 @@
+"""Hard questions, dead workers, overload and shutdown each cost only their own request."""
+
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
+from dimsolve.decide.runtime import SmtQuery
+from dimsolve_app.workers.pool import WorkerLost, WorkerPool, WorkerTimeout
+from dimsolve_app.workers.smt import SmtWorkers
+from tests.service.api import HARD_CLAIM, Api, assume, check, ok, problem
+from tests.service.processes import Service, process_state, wait_until
+
+MIB = 1024**2
+HARD_QUESTION = check(HARD_CLAIM, effort=20)
+HARD_FACT = assume(f"not ({HARD_CLAIM})", effort=20)
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("isolation"), max_long_requests=1) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def api(service):
+    return Api(service.url)
+
+
+@pytest.fixture
+def background():
+    with ThreadPoolExecutor() as pool:
+        yield pool.submit
+
+
+def cpu_seconds(pid):
+    return state[2] if (state := process_state(pid)) else 0
+
+
+def busy_worker(service):
+    """The Z3 worker that is at work on a query, once it has used more time than starting takes."""
+    before = {pid: cpu_seconds(pid) for pid in service.children()}
+    busy = wait_until(lambda: [pid for pid in service.children() if cpu_seconds(pid) > before.get(pid, 0) + 0.6])
+    return busy[0]
+
+
+def test_a_hard_question_holds_up_nobody_and_is_unknown_when_its_worker_is_killed(service, api, background):
+    context = api.create(assume("n > 4"))
+    hard = background(api.ops, context, HARD_QUESTION, check("n > 2"))
+    worker = busy_worker(service)
+    assert api.verdict(context, "n > 3") == "always"
+    assert ok(api.ops(context, assume("m > 1")))["version"] == 2
+    assert not hard.done()
+
+    second = api.solve(HARD_QUESTION)
+    problem(second, 503, "overloaded")
+    assert second.headers["retry-after"] == "1"
+
+    os.kill(worker, signal.SIGKILL)
+    assert [result["verdict"] for result in ok(hard.result())["results"]] == ["unknown", "always"]
+    assert api.verdict(context, "m > 1") == "always"
+
+
+def test_a_fact_whose_worker_is_killed_is_a_503_that_applies_nothing(service, api, background):
+    context = api.create()
+    hard = background(api.ops, context, assume("n > 4"), HARD_FACT)
+    os.kill(busy_worker(service), signal.SIGKILL)
+    problem(hard.result(), 503, "worker_lost")
+    assert (api.describe(context)["version"], api.verdict(context, "n > 4")) == (0, "sometimes")
+
+
+def test_work_stops_when_its_client_hangs_up(service, api):
+    with pytest.raises(httpx.ReadTimeout):
+        api.post("/v1/solve", {"ops": [HARD_QUESTION] * 100}, timeout=0.5)
+    wait_until(lambda: api.metric('dimsolve_requests_total{method="POST",route="/v1/solve",status="499"}'), 20)
+
+
+@pytest.mark.slow
+def test_sigterm_drains(start_service, background):
+    service = start_service(op_seconds=6)
+    api = Api(service.url)
+    context = api.create()
+    running = background(api.ops, context, HARD_QUESTION, assume("n > 4"))
+    busy_worker(service)
+    workers = service.children()
+    assert service.stop() == 0
+    assert ok(running.result())["version"] == 1
+    assert not any(map(process_state, workers))
+    assert Api(service.start().url).facts(context) == ["n > 4"]
+
+
+@pytest.mark.slow
+def test_workers_die_with_a_killed_service(start_service, background):
+    service = start_service()
+    background(Api(service.url).solve, HARD_QUESTION)
+    worker = busy_worker(service)
+    service.kill()
+    wait_until(lambda: (process_state(worker) or "Z")[0] == "Z", 5)
+
+
+@pytest.mark.slow
+def test_a_request_past_its_deadline_applies_nothing(start_service):
+    api = Api(start_service(request_seconds=1).url)
+    context = api.create()
+    problem(api.ops(context, assume("n > 4"), *[HARD_QUESTION] * 100), 503, "deadline")
+    assert api.facts(context) == []
+
+
+def no_objection():
+    pass
+
+
+def test_a_worker_over_its_memory_cap_is_replaced():
+    pool = WorkerPool("test", "builtins:bytearray", size=1, memory_bytes=200 * MIB)
+    with pytest.raises(WorkerLost):
+        pool.call(400 * MIB, 60, no_objection)
+    assert pool.call(3, 60, no_objection) == bytes(3)
+    pool.close()
+
+
+def test_a_worker_that_ignores_its_time_limit_is_killed():
+    pool = WorkerPool("test", "time:sleep", size=1, memory_bytes=200 * MIB)
+    with pytest.raises(WorkerTimeout):
+        pool.call(600, 0.1, no_objection)
+    assert pool.call(0, 60, no_objection) is None
+    pool.close()
+
+
+def test_workers_are_recycled():
+    pool = WorkerPool("test", "os:readlink", size=1, memory_bytes=200 * MIB)
+    assert len({pool.call("/proc/self", 60, no_objection) for _ in range(2001)}) == 2
+    pool.close()
+
+
+def test_a_quick_query_passes_the_hard_ones(background):
+    class Enough(Exception):
+        pass
+
+    def wait_for_quick():
+        waited.append(True)
+        if replies:
+            raise Enough
+
+    declarations = "".join(f"(declare-const {name} Int)(assert (> {name} 0))" for name in "xyz")
+    hard = SmtQuery(f"{declarations}(assert (= (+ (* x x x) (* y y y)) (* z z z)))", (), 2**32, 600)
+    quick = SmtQuery(f"{declarations}(assert (< x 2))", ("x",), 10**6, 600)
+    workers, waited, replies = SmtWorkers(1, 1024 * MIB), [], []
+    running = background(workers.run, hard, wait_for_quick)
+    wait_until(lambda: waited)
+    replies.append(workers.run(quick, no_objection))
+    assert replies[0].values == {"x": 1}
+    assert isinstance(running.exception(), Enough)
+    workers.close()
