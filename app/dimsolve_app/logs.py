@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import json
 import logging
+import os
+import sys
+import time
 from contextvars import ContextVar
 from typing import Any
 
@@ -18,7 +22,7 @@ class JsonFormatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         line = {
-            "time": datetime.datetime.fromtimestamp(record.created, datetime.UTC).isoformat(timespec="milliseconds"),
+            "time": _timestamp(record.created),
             "level": record.levelname.lower(),
             "message": record.getMessage(),
             "pid": record.process,
@@ -29,6 +33,24 @@ class JsonFormatter(logging.Formatter):
         if record.exc_info:
             line["exception"] = self.formatException(record.exc_info)
         return json.dumps(line)
+
+
+def log_request(method: str, route: str, status: int, seconds: float) -> None:
+    """The same line as the formatter gives, written directly: `logging` would add a quarter to an easy question.
+
+    No value here can hold a character that JSON escapes.
+    """
+    if logger.isEnabledFor(logging.INFO):
+        with contextlib.suppress(OSError):  # a closed pipe or a full disk must not fail requests
+            sys.stderr.write(
+                f'{{"time": "{_timestamp(time.time())}", "level": "info", "message": "request", "pid": {os.getpid()}, '
+                f'"method": "{method}", "route": "{route}", "status": {status}, "ms": {seconds * 1000:.3f}, '
+                f'"request_id": "{REQUEST_ID.get()}"}}\n'
+            )
+
+
+def _timestamp(seconds: float) -> str:
+    return datetime.datetime.fromtimestamp(seconds, datetime.UTC).isoformat(timespec="milliseconds")
 
 
 def log_config(level: str) -> dict[str, Any]:

@@ -7,6 +7,8 @@ from typing import Any
 
 from dimsolve import InvalidInput
 
+CLIENT_GONE = 499  # nobody is left to read it; the number is for logs and metrics, as in nginx
+
 
 class Problem(Exception):
     """A request that is refused. `code` is stable; `members` are added to the document."""
@@ -39,6 +41,10 @@ def unavailable(code: str, detail: str) -> Problem:
     problem = Problem(503, code, detail)
     problem.headers["Retry-After"] = "1"
     return problem
+
+
+def client_gone() -> Problem:
+    return Problem(CLIENT_GONE, "client_gone", "the client hung up before the reply")
 
 
 def context_not_found() -> Problem:

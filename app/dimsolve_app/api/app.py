@@ -17,6 +17,8 @@ from dimsolve_app.api.service import running_service
 from dimsolve_app.problems import Problem
 from dimsolve_app.settings import Settings
 
+_PATHS = {route.endpoint: route.path for route in ROUTES}
+
 
 def create_app(settings: Settings) -> FastAPI:
     @contextlib.asynccontextmanager
@@ -29,13 +31,14 @@ def create_app(settings: Settings) -> FastAPI:
         lifespan=lifespan,
         redoc_url=None,
         redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # FastAPI would look for a provider each time
         swagger_ui_parameters={"validatorUrl": None},  # the default asks another host for a badge
         exception_handlers={HTTPException: _raise_as_problem},
     )
     app.openapi = openapi_document  # type: ignore[method-assign]
-    app.add_middleware(Gate, tokens=settings.tokens)
+    app.add_middleware(Gate, tokens=settings.tokens, paths=_PATHS)
     for route in ROUTES:
-        app.add_api_route(route.path, route.endpoint, methods=[route.method], name=route.name)
+        app.add_route(route.path, route.endpoint, methods=[route.method], name=route.name)
     return app
 
 
@@ -43,7 +46,7 @@ async def _raise_as_problem(request: Request, error: HTTPException) -> NoReturn:
     """The router's own refusals, handed on to the gate."""
     if error.status_code != 405:
         raise Problem(error.status_code, "not_found", "there is no such route; /docs lists them")
-    path = getattr(request.scope.get("route"), "path", None)
+    path = _PATHS.get(request.scope["endpoint"]) if "endpoint" in request.scope else None
     allowed = ", ".join(route.method for route in ROUTES if route.path == path) or "GET"
     problem = Problem(405, "method_not_allowed", f"this route takes {allowed}")
     problem.headers["Allow"] = allowed

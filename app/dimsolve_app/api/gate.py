@@ -12,18 +12,18 @@ import json
 import random
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from http import HTTPMethod
+from typing import Any
 
-from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dimsolve import InvalidInput
 from dimsolve.decide.runtime import BackendLost
 from dimsolve_app import metrics
-from dimsolve_app.logs import REQUEST_ID, logger
-from dimsolve_app.problems import Problem, invalid, unavailable
+from dimsolve_app.logs import REQUEST_ID, log_request, logger
+from dimsolve_app.problems import CLIENT_GONE, Problem, invalid, unavailable
 from dimsolve_app.storage.database import DatabaseUnavailable
 from dimsolve_app.storage.records import UnknownLogFormat
 
@@ -49,8 +49,11 @@ def owner_of(token: bytes) -> str:
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, tokens: Iterable[str]) -> None:
+    """`paths` gives each endpoint's route. Requests are recorded by route, since a context's id is a secret."""
+
+    def __init__(self, app: ASGIApp, tokens: Iterable[str], paths: Mapping[Any, str]) -> None:
         self._app = app
+        self._paths = paths
         self._owners = frozenset(owner_of(token.encode()) for token in tokens)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -78,7 +81,7 @@ class Gate:
                 raise
             await _refuse(_as_problem(error), exchange, receive, send_with_headers)
         finally:
-            _record(scope, exchange.status, time.perf_counter() - started)
+            self._record(scope, exchange.status, time.perf_counter() - started)
 
     def _authenticate(self, exchange: Exchange) -> str:
         scheme, _, token = exchange.headers.get(b"authorization", b"").partition(b" ")
@@ -89,6 +92,12 @@ class Gate:
         problem = Problem(401, "unauthorized", detail)
         problem.headers["WWW-Authenticate"] = "Bearer"
         raise problem
+
+    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+        route = self._paths.get(scope.get("endpoint"), "other")
+        method = scope["method"] if scope["method"] in _METHODS else "other"
+        metrics.count_request(method, route, status, seconds)
+        log_request(method, route, status, seconds)
 
 
 def _request_id(exchange: Exchange) -> bytes:
@@ -109,15 +118,13 @@ def _as_problem(error: Exception) -> Problem:
             return unavailable("unknown_log_format", str(error))
         case BackendLost():
             return unavailable("worker_lost", "the Z3 worker died, so nothing was applied")
-        case ClientDisconnect():
-            return Problem(499, "client_gone", "the client hung up before the reply")
     logger.error("unexpected error", exc_info=error)
     return Problem(500, "internal_error", "the service failed; its log has the cause under this reply's X-Request-Id")
 
 
 async def _refuse(problem: Problem, exchange: Exchange, receive: Receive, send: Send) -> None:
-    if problem.status == 499:  # nobody is listening; the number is for logs and metrics, as in nginx
-        await send({"type": "http.response.start", "status": 499, "headers": []})
+    if problem.status == CLIENT_GONE:
+        await send({"type": "http.response.start", "status": CLIENT_GONE, "headers": []})
         await send({"type": "http.response.body"})
         return
     exchange.version = None if problem.status == 404 else problem.members.get("version", exchange.version)
@@ -137,12 +144,3 @@ async def _discard_body(receive: Receive) -> None:
         async with asyncio.timeout(_LINGER_SECONDS):
             while (await receive()).get("more_body"):
                 pass
-
-
-def _record(scope: Scope, status: int, seconds: float) -> None:
-    """By route and never by path: a context's id is a secret, and there is no end of them."""
-    route = getattr(scope.get("route"), "path", "other")
-    method = scope["method"] if scope["method"] in _METHODS else "other"
-    metrics.count_request(method, route, status, seconds)
-    fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 3)}
-    logger.info("request", extra={"fields": fields})

@@ -46,7 +46,8 @@ def _pydantic_type(annotation: Any) -> Any:
 
 
 @functools.cache
-def result_model(result: type[Result]) -> type[BaseModel]:
+def result_model(result: Any) -> type[BaseModel]:
+    """The model of a `Result` class."""
     hints = get_type_hints(result)
     fields: dict[str, Any] = {
         field.name: (_pydantic_type(hints[field.name]), ... if _is_sent_always(field) else field.default)
@@ -59,14 +60,13 @@ def _is_sent_always(field: dataclasses.Field[Any]) -> bool:
     return field.default is dataclasses.MISSING or bool(field.metadata.get("sent_always"))
 
 
-Refused = create_model(
-    "Refused",
-    __doc__="A fact that earlier facts rule out. Nothing was changed.",
-    ok=(Literal[False], ...),
-    conflict=(types.GenericAlias(list, result_model(Reason)), ...),
-    irreducible=(bool, True),
-    detail=(str | None, None),
-)
+class Refused(BaseModel):
+    """A fact that earlier facts rule out. Nothing was changed. `detail` says why when the fact cannot hold at all."""
+
+    ok: Literal[False]
+    conflict: list[result_model(Reason)]  # type: ignore[valid-type]
+    irreducible: bool = True
+    detail: str | None = None
 
 
 def outcome_type(op: Op) -> Any:

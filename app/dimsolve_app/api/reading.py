@@ -13,7 +13,7 @@ from starlette.requests import Request
 
 from dimsolve_app.api.gate import Exchange
 from dimsolve_app.engine.jobs import Job
-from dimsolve_app.problems import Problem
+from dimsolve_app.problems import Problem, client_gone
 from dimsolve_app.settings import DAY, Settings
 from dimsolve_app.storage.records import Receipt
 
@@ -37,12 +37,15 @@ async def body_chunks(request: Request, most: int) -> AsyncIterator[bytes]:
     if int(exchange.headers.get(b"content-length", 0)) > most:
         raise _too_large(most)
     size = 0
-    async for chunk in request.stream():
-        size += len(chunk)
+    while not exchange.body_was_read:
+        message = await request.receive()
+        if message["type"] == "http.disconnect":
+            raise client_gone()
+        exchange.body_was_read = not message.get("more_body")
+        size += len(message["body"])
         if size > most:
             raise _too_large(most)
-        yield chunk
-    exchange.body_was_read = True
+        yield message["body"]
 
 
 async def read_body(request: Request, most: int) -> bytes:

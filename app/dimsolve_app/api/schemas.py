@@ -11,7 +11,7 @@ from dimsolve.tensors.results import Description
 from dimsolve_app.api.op_schemas import AnyOp, AnyResult, result_model
 
 _MOST_ARMS = 256
-_EXAMPLE_OPS = [{"op": "assume", "fact": "n == 8*k"}, {"op": "check", "claim": "n % 4 == 0"}]
+_EXAMPLE_OPS: Any = [{"op": "assume", "fact": "n == 8*k"}, {"op": "check", "claim": "n % 4 == 0"}]
 
 Ops = Annotated[list[SkipValidation[AnyOp]], Field(description="They run in order.", examples=[_EXAMPLE_OPS])]
 Results = Annotated[list[AnyResult], Field(description="One for each op that ran.")]

@@ -19,7 +19,7 @@ from typing import TypeVar
 
 from dimsolve.decide.runtime import RUNTIME, Runtime, SmtQuery, SmtReply
 from dimsolve_app import metrics
-from dimsolve_app.problems import Problem, unavailable
+from dimsolve_app.problems import client_gone, unavailable
 from dimsolve_app.settings import Settings
 from dimsolve_app.workers.smt import SmtWorkers
 
@@ -41,6 +41,7 @@ class Job:
     def __init__(self) -> None:
         self.decided: collections.defaultdict[str, int] = collections.defaultdict(int)
         self._next_look = time.monotonic() + _INLINE_SECONDS
+        self._cpu_mark = 0.0
 
     def will_block(self) -> None:
         """Call before anything that waits or has an effect: work on the loop ends here, to be redone on a thread."""
@@ -59,7 +60,9 @@ class Job:
         raise _NeedsThread
 
     def _look(self) -> None:
-        raise _NeedsThread
+        """By CPU time, so that a busy machine does not make easy work look hard."""
+        if time.thread_time() - self._cpu_mark >= _INLINE_SECONDS:
+            raise _NeedsThread
 
     def _on_decided(self, step: str) -> None:
         self.decided[step] += 1
@@ -67,6 +70,7 @@ class Job:
             self._look()
 
     def perform(self, work: Callable[[Job], _Answer], seconds_per_op: float) -> _Answer:
+        self._cpu_mark = time.thread_time()
         token = RUNTIME.set(Runtime(self.run_smt, seconds_per_op, self.tick, self._on_decided))
         try:
             answer = work(self)
@@ -115,7 +119,6 @@ class _ThreadJob(Job):
         self._load = load
         self._seconds = seconds
         self._started = time.monotonic()
-        self._cpu_at_last_pause = 0.0
         self._worked = 0.0
 
     def will_block(self) -> None:
@@ -137,17 +140,16 @@ class _ThreadJob(Job):
         return self._smt.run(query, self.waiting())
 
     def perform(self, work: Callable[[Job], _Answer], seconds_per_op: float) -> _Answer:
-        self._cpu_at_last_pause = time.thread_time()
         with self._load.counting(self):
             return super().perform(work, seconds_per_op)
 
     def _look(self) -> None:
         now = time.monotonic()
         if self.abandoned:
-            raise Problem(499, "client_gone", "the client hung up before the reply")
+            raise client_gone()
         if now - self._started > self._seconds:
             raise unavailable("deadline", f"the request was given up after {self._seconds:g} s, and applied nothing")
-        if (computed := time.thread_time() - self._cpu_at_last_pause) >= _SLICE_SECONDS:
+        if (computed := time.thread_time() - self._cpu_mark) >= _SLICE_SECONDS:
             self._share_interpreter(computed, now)
         self._next_look = time.monotonic() + _SLICE_SECONDS
 
@@ -155,7 +157,7 @@ class _ThreadJob(Job):
         """Sleep so that all computing jobs together want one core: the loop then meets one rival for the GIL."""
         self._add_work(computed)
         time.sleep(_SLICE_SECONDS * self._load.others_computing(self, now))
-        self._cpu_at_last_pause = time.thread_time()
+        self._cpu_mark = time.thread_time()
 
     def _add_work(self, seconds: float) -> None:
         self._worked += seconds

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import subprocess
 import sys
@@ -72,7 +73,7 @@ class WorkerPool:
 
     def __init__(self, kind: str, target: str, size: int, memory_bytes: int) -> None:
         self._kind = kind
-        self._start = lambda: _Worker(target, memory_bytes)
+        self._start = functools.partial(_Worker, target, memory_bytes)
         self._size = size
         self._slots = threading.Semaphore(size)
         self._lock = threading.Lock()
