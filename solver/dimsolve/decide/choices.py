@@ -31,8 +31,9 @@ class Choices:
     def broadcast(self, operands: list[Poly], defined: bool) -> Poly:
         """An operand that is never 1 is the result. With `defined`, that the operands broadcast is granted."""
         flat = _distinct([part for operand in operands for part in self._operands(operand, BROADCAST) if part != P.ONE])
-        if not flat:
-            return P.ONE
+        constants = [value for value in map(P.value_of, flat) if value is not None]
+        if len(constants) == len(flat):
+            return P.constant(max(constants, default=1))
         if len(flat) <= _MOST_COMPARED:
             for fixed in sorted(flat, key=lambda operand: self._terms.size_of(P.variable_part(operand))):
                 if self._never_one(fixed) and (defined or all(self._stretches(other, fixed) for other in flat)):

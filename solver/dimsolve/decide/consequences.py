@@ -10,7 +10,7 @@ from dimsolve.decide.spans import Spans
 from dimsolve.expr import interval as I
 from dimsolve.expr import poly as P
 from dimsolve.expr.formula import EQ, GE, LE, NE, Condition, Formula, Junction, Literal
-from dimsolve.expr.interval import EVERYTHING, Interval
+from dimsolve.expr.interval import Interval
 from dimsolve.expr.poly import Monomial
 from dimsolve.expr.terms import FLOOR, GROUP, MAX, Atom
 from dimsolve.store.store import Store
@@ -66,17 +66,23 @@ class Consequences:
                 yield self._literals.at_most(P.add(numerator, divisor, -high - 1), -1)
 
     def _of_sum(self, literal: Literal) -> Iterator[Formula]:
-        """Each term lies within what the others leave for it."""
-        poly = literal.form.poly
-        if len(poly) > _MOST_TERMS:
-            return
-        spans = [I.scale(self._spans.of_monomial(monomial), -c) for monomial, c in poly.items()]
-        for index, (monomial, coefficient) in enumerate(poly.items()):
-            left = _allowed(literal)
-            for span in spans[:index] + spans[index + 1 :]:
-                left = I.add(left, span)
-            if left != EVERYTHING:
-                yield from self._of_product(monomial, I.shrink(left, coefficient))
+        if len(literal.form.poly) <= _MOST_TERMS:
+            for sign in (1, -1) if literal.op == EQ else (1,) if literal.op == GE else (-1,):
+                yield from self._of_lower_bound(literal.form.poly, sign, sign * literal.bound)
+
+    def _of_lower_bound(self, poly: P.Poly, sign: int, bound: int) -> Iterator[Formula]:
+        """From `sign * poly >= bound`: each term makes up what the others cannot reach."""
+        reach, open_ended = 0, []
+        terms = [(monomial, sign * c, self._spans.of_monomial(monomial)) for monomial, c in poly.items()]
+        for term in terms:
+            if (end := term[2][term[1] > 0]) is None:
+                open_ended.append(term)
+            else:
+                reach += end * term[1]
+        for monomial, coefficient, span in terms if not open_ended else open_ended if len(open_ended) == 1 else ():
+            needed = bound - reach + (span[coefficient > 0] or 0) * coefficient
+            if (weakest := span[coefficient < 0]) is None or weakest * coefficient < needed:
+                yield from self._of_product(monomial, I.shrink((needed, None), coefficient))
 
     def _of_product(self, monomial: Monomial, interval: Interval) -> Iterator[Formula]:
         known = self._spans.of_monomial(monomial)

@@ -43,7 +43,7 @@ class Engine:
         self.choices = Choices(store.terms, spans, signs, literals)
         self.normalizer = Normalizer(store, literals, quotients, self.choices, budget, limits)
         self.propagator = Propagator(store, spans, literals, self.normalizer, budget)
-        self.splits = Splits(store.terms, spans, literals, quotients)
+        self.splits = Splits(store.terms, spans, literals, quotients, self.choices)
         self.search = Search(store, spans, signs, self.splits, self.propagator, budget)
 
     def find_quickly(self, goal: Formula) -> Finding | None:
@@ -78,11 +78,12 @@ class Engine:
 
     def settle(self, z3: bool = True) -> None:
         """Make the sample a model again. Raises `Contradiction` or `OutOfEffort`."""
-        if self.store.unchecked:
-            model = self.search.settle(z3)
+        store = self.store
+        if store.unchecked:
+            model = {} if all(map(store.sample().satisfies, store.to_check())) else self.search.settle(z3)
             if model is None:
                 raise Contradiction
-            self.store.adopt(model)
+            store.adopt(model)
 
     def sizes(self, model: Model, names: Iterable[str]) -> dict[str, int]:
         """The values in `model` of these symbols, and of every symbol that facts connect to them."""

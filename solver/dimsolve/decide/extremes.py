@@ -71,9 +71,9 @@ class Extremes:
             for symbol, step in steps.items():
                 point.move(symbol, point[symbol] + step)
             try:
-                if _is_huge(point.value(poly)) and self._engine.search.repair.reach(point, [], 2 * SHORT_REPAIR):
-                    if _is_huge(point.value(poly)):
-                        return True
+                reached = _is_huge(point.value(poly)) and self._engine.search.repair.reach(point, [], 2 * SHORT_REPAIR)
+                if reached and _is_huge(point.value(poly)):
+                    return True
             except OverflowError:
                 continue
         return False

@@ -11,7 +11,7 @@ from dimsolve.decide.search import SHORT_REPAIR
 from dimsolve.errors import Conflict, InvalidInput
 from dimsolve.expr import poly as P
 from dimsolve.expr.definedness import conditions
-from dimsolve.expr.formula import EQ, Formula, Literal, negate
+from dimsolve.expr.formula import EQ, GE, LE, Condition, Formula, Literal, negate
 from dimsolve.expr.growth import constant_too_large
 from dimsolve.expr.printer import show, show_name
 from dimsolve.expr.syntax import Node, conjuncts, within
@@ -122,13 +122,23 @@ class Facts:
         if formula is True:
             return True
         implied = False
-        if formula is not False and not self._store.unchecked and self._store.sample().satisfies(formula):
+        if formula is not False and self._may_be_implied(formula):
             implied = engine.signs.proves(formula)
             if implied and not (isinstance(formula, Literal) and formula.op == EQ):
                 return True
             implied = implied or self._follows(formula)
         engine.propagator.add(formula, written_size)
         return implied
+
+    def _may_be_implied(self, condition: Condition) -> bool:
+        store = self._store
+        if isinstance(condition, Literal) and condition.op in (GE, LE):
+            form = condition.form  # a bound on a new loop variable, say, which nothing else holds back
+            if store.terms.is_linear_in(form.poly, form.anchor) and not store.constraints.using(form.anchor):
+                rises = (form.poly[(form.anchor,)] > 0) == (condition.op == LE)
+                if store.range_of(form.anchor)[rises] is None:
+                    return False
+        return not store.unchecked and store.sample().satisfies(condition)
 
     def _follows(self, formula: Formula) -> bool:
         engine, counter = self._engine, negate(formula)

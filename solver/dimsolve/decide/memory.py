@@ -14,26 +14,26 @@ class Memory:
         self._clock = clock
         self._live = clock.live
         self._proofs: dict[Node, tuple[Verdict, int]] = {}
-        self._others: dict[Node, tuple[Verdict, set[int] | None, int]] = {}
+        self._others: dict[Node, tuple[Verdict, set[int] | None, int, int]] = {}
 
     def recall(self, claim: Node) -> Verdict | None:
         proof = self._proofs.get(claim)
         if proof is not None and proof[1] in self._live:
             return proof[0]
         other = self._others.get(claim)
-        if other is not None and other[2] == self._stamp_of(other[1]):
+        if other is not None and other[2] == self._stamp_of(other[1]) and other[3] in self._live:
             return other[0]
         return None
 
-    def keep_proof(self, claim: Node, verdict: Verdict, symbols: set[int] | None) -> None:
-        """A proof outlives new facts, and dies with what was known about `symbols` (None: about anything)."""
+    def keep_proof(self, claim: Node, verdict: Verdict, stamp: int) -> None:
+        """A proof outlives new facts, and dies when the newest change that it rests on is undone."""
         self._make_room()
-        self._proofs[claim] = verdict, self._clock.now if symbols is None else self._clock.local(symbols)
+        self._proofs[claim] = verdict, stamp
 
-    def keep_other(self, claim: Node, verdict: Verdict, symbols: set[int] | None) -> None:
-        """Any other verdict lasts while nothing changes that involves `symbols` (None: while nothing changes)."""
+    def keep_other(self, claim: Node, verdict: Verdict, stamp: int, symbols: set[int] | None) -> None:
+        """Any other verdict also ends with a change that involves `symbols` (None: with any change)."""
         self._make_room()
-        self._others[claim] = verdict, symbols, self._stamp_of(symbols)
+        self._others[claim] = verdict, symbols, self._stamp_of(symbols), stamp
 
     def forget(self) -> None:
         self._proofs.clear()

@@ -1,7 +1,7 @@
 """Syntax to normal form, under what the store knows now.
 
-The result equals the node wherever the node is defined. Everything consulted on the way is about
-the symbols collected in `reads`, so the result stands for as long as their stamps do.
+The result equals the node wherever the node is defined. Apart from the definitions, everything
+consulted on the way is about the symbols collected in `reads`, so `stamp` says how long it stands.
 """
 
 from __future__ import annotations
@@ -39,6 +39,7 @@ class Normalizer:
         self._store = store
         self._terms = store.terms
         self._definitions = store.equalities.definitions
+        self._definition_stamps = store.equalities.stamps
         self._literals = literals
         self._quotients = quotients
         self._choices = choices
@@ -47,8 +48,10 @@ class Normalizer:
         self._known: dict[Node | int, tuple[Any, set[int], int]] = {}
         self.reads: set[int] = set()
 
-    def forget(self) -> None:
-        self._known.clear()
+    def stamp(self, reads: set[int]) -> int:
+        return (
+            max(self._definition_stamps[-1], self._store.clock.local(reads)) if reads else self._definition_stamps[-1]
+        )
 
     def poly(self, node: Node) -> Poly:
         op = node.op
@@ -66,7 +69,6 @@ class Normalizer:
         return self._remembered(node, self._claim)
 
     def symbol(self, id: int) -> Poly:
-        self.reads.add(id)
         if id not in self._definitions:
             return {(id,): 1}
         return self.refresh(self._store.equalities.find(id, self.refresh))
@@ -89,14 +91,30 @@ class Normalizer:
     def refresh_condition(self, condition: Condition) -> Formula:
         if not isinstance(condition, Literal):
             return join(condition.op, map(self.refresh_condition, condition.parts))
-        poly = self.refresh(condition.form.poly)
+        poly = self._consulted(self.refresh(condition.form.poly))
         if poly is condition.form.poly:
             return self._literals.simplified(condition)
         return self._literals.compare(condition.op, poly, condition.bound)
 
+    def choosing(self, conditions: list[Condition], atom: int, value: Poly) -> list[Formula]:
+        """The conditions with `atom` replaced by `value`, at any depth."""
+        remembered, self._known = self._known, {atom: (value, set(), self.stamp(set()))}
+        try:
+            return [self.refresh_condition(condition) for condition in conditions]
+        finally:
+            self._known = remembered
+
+    def _consulted(self, poly: Poly) -> Poly:
+        """`poly`, noted as one whose ranges and facts are about to be used."""
+        self.reads |= self._terms.symbols_of(poly)
+        return poly
+
+    def _operands(self, nodes: tuple[Node, ...]) -> list[Poly]:
+        return [self._consulted(self.poly(node)) if node.op != "int" else P.constant(node.value) for node in nodes]
+
     def _remembered(self, key: Any, compute: Callable[[Any], _Normal]) -> _Normal:
         known = self._known.get(key)
-        if known is not None and known[2] == self._store.clock.local(known[1]):
+        if known is not None and known[2] == self.stamp(known[1]):
             self.reads |= known[1]
             remembered: _Normal = known[0]
             return remembered
@@ -104,7 +122,7 @@ class Normalizer:
         normal = compute(key)
         if len(self._known) > _REMEMBERED:
             self._known.clear()
-        self._known[key] = normal, self.reads, self._store.clock.local(self.reads)
+        self._known[key] = normal, self.reads, self.stamp(self.reads)
         outer |= self.reads
         self.reads = outer
         self._budget.charge(2)
@@ -163,8 +181,8 @@ class Normalizer:
     def _function(self, node: Node) -> Poly:
         op = node.op
         if op == "select":
-            return self._choices.select(self.formula(node.args[0]), *map(self.poly, node.args[1:]))
-        args = [self.poly(arg) for arg in node.args]
+            return self._choices.select(self.formula(node.args[0]), *self._operands(node.args[1:]))
+        args = self._operands(node.args)
         if op in ("max", "min"):
             return self._choices.maximum(args) if op == "max" else self._choices.minimum(args)
         if op == "abs":
@@ -180,7 +198,7 @@ class Normalizer:
 
     def _rebuilt(self, id: int) -> Poly:
         atom: Atom = self._terms.atoms[id]
-        args = [self.refresh(arg) for arg in atom.args]
+        args = [self._consulted(self.refresh(arg)) for arg in atom.args]
         if atom.kind is FLOOR:
             return self._quotients.floor(args[0], args[1], defined=False)
         if atom.kind is TRUNC:
@@ -200,8 +218,8 @@ class Normalizer:
         if op in ("not", "bool"):
             return negate(self.formula(node.args[0])) if node.args else bool(node.value)
         if op == "broadcastable":
-            return self._broadcastable([self.poly(arg) for arg in node.args])
-        difference = P.subtract(self.poly(node.args[0]), self.poly(node.args[1]))
+            return self._broadcastable(self._operands(node.args))
+        difference = self._consulted(P.subtract(self.poly(node.args[0]), self.poly(node.args[1])))
         if op in ("<", ">"):
             return literals.at_most(difference, -1) if op == "<" else literals.at_least(difference, 1)
         return literals.compare(op, difference)

@@ -7,13 +7,15 @@ simplified, so that it is never proved from itself.
 from __future__ import annotations
 
 import math
-from collections import Counter, deque
+from collections import deque
+from collections.abc import Iterable
 
 from dimsolve.decide.budget import Budget
 from dimsolve.decide.consequences import Consequences
 from dimsolve.decide.literals import Literals
 from dimsolve.decide.normalize import Normalizer
 from dimsolve.decide.spans import Spans
+from dimsolve.decide.splits import Case
 from dimsolve.expr import interval as I
 from dimsolve.expr import poly as P
 from dimsolve.expr.formula import AND, EQ, GE, LE, NE, Condition, Formula, Junction, Literal
@@ -43,16 +45,16 @@ class Propagator:
         self._consequences = Consequences(store, spans, literals)
         self._incoming: deque[Formula] = deque()
         self._woken: dict[Condition, None] = {}
-        self._creeps: Counter[object] = Counter()
+        self._creeps: dict[object, int] = {}
         self._optional_steps = 0
         self._longest_definition = 0
         self.eliminated: list[tuple[int, Poly]] = []  # symbols and their definitions, in order; undone by the trail
 
-    def add(self, formula: Formula, written_size: int = 0) -> None:
-        """`formula` is in normal form as of now. `written_size` is how long the caller wrote it."""
-        self._incoming.clear()
+    def add(self, formula: Formula, written_size: int = 0, also: Iterable[Formula] = ()) -> None:
+        """`formula` is in normal form as of now, which `also` need not be. `written_size` is the caller's length."""
+        self._incoming = deque(also)
         self._woken.clear()
-        self._creeps.clear()
+        self._creeps = {}
         self._optional_steps = _OPTIONAL_STEPS
         self._longest_definition = max(_LONGEST_DEFINITION, 4 * written_size)
         self._absorb(formula)
@@ -63,6 +65,17 @@ class Propagator:
                 self._absorb(formula if isinstance(formula, bool) else self._normalizer.refresh_condition(formula))
             else:
                 self._revisit(self._woken.popitem()[0])
+
+    def add_case(self, case: Case) -> None:
+        """Add the case's formula, and write its choice into the constraints that have the atom."""
+        atom, terms = case.atom, self._store.terms
+        if atom is None or case.formula is False:
+            return self.add(case.formula)
+        users = list(self._constraints.using(terms.youngest(atom.symbols)))[-_MOST_WOKEN:]
+        affected = [c for c in users if atom in terms.compounds_in([literal.form.poly for literal in c.literals()])]
+        for condition in affected:
+            self._constraints.remove(condition)
+        self.add(True, also=[case.formula, *self._normalizer.choosing(affected, atom.id, case.value)])
 
     def _revisit(self, condition: Condition) -> None:
         if condition in self._constraints.active:
@@ -121,7 +134,7 @@ class Propagator:
             return
         for consequence in self._consequences.of(condition):
             subject = consequence.form if isinstance(consequence, Literal) else consequence
-            self._creeps[subject] += 1
+            self._creeps[subject] = self._creeps.get(subject, 0) + 1
             if consequence is False or self._creeps[subject] <= _CREEPS_PER_FORM:
                 self._optional_steps -= 1
                 self._incoming.append(consequence)
@@ -142,7 +155,7 @@ class Propagator:
         """Solve for the newest symbol, so that the caller's older names survive."""
         poly = literal.slack()
         newest = max(literal.form.symbols, key=self._store.age)
-        if self._is_linear_in(poly, newest) and abs(poly[(newest,)]) == 1:
+        if self._store.terms.is_linear_in(poly, newest) and abs(poly[(newest,)]) == 1:
             definition = P.scale(P.split(poly, newest)[1], -poly[(newest,)])
             if self._can_define(definition):
                 return self._eliminate(newest, definition)
@@ -151,11 +164,6 @@ class Propagator:
             self._incoming.append(literal)
         else:
             self._keep(literal, is_news)
-
-    def _is_linear_in(self, poly: Poly, symbol: int) -> bool:
-        """Whether `symbol` occurs as a term of its own, and nowhere else."""
-        others = {monomial: 1 for monomial in poly if monomial != (symbol,)}
-        return (symbol,) in poly and symbol not in self._store.terms.symbols_of(others)
 
     def _can_define(self, definition: Poly) -> bool:
         """A definition is printed and substituted everywhere, so it must be short, and safe with no lazy guard."""

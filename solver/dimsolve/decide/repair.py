@@ -13,8 +13,10 @@ from dimsolve.expr.formula import AND, EQ, NE, Condition, Junction, Literal, par
 from dimsolve.expr.point import Point
 from dimsolve.store.store import Store
 
-_STRIDES = (1, 2, 3, 4, 5, 6, 7, 8, 16, 32, 128, 1 << 10, 1 << 16, 1 << 32, 1 << 66, 1 << 128, 1 << 340)
-_NEARBY = 8
+_STRIDES = (1, 2, 3, 4, 8, 32, 1 << 8, 1 << 16, 1 << 66, 1 << 340)
+_FRUITLESS_MOVES = 2
+_NEARBY = 8  # within it, a step the wrong way may only be a remainder wrapping round
+_FLAT = 1 << 8
 _MOST_MOVES_WEIGHED = 12
 _MOST_SYMBOLS_TRIED = 6
 _MOST_MOVES_PER_SYMBOL = 4
@@ -40,10 +42,12 @@ class Repair:
         broken = {condition: None for condition in suspects if not point.satisfies(condition)}
         self._budget.charge(len(suspects))
         tried: Counter[int] = Counter()
+        fruitless = 0
         for _ in range(moves):
             if not broken:
                 break
-            symbol = self._best_move(point, next(iter(broken)), broken, about, tried)
+            target = next(iter(broken))
+            symbol = self._best_move(point, target, broken, about, tried)
             if symbol is None:
                 return False
             tried[symbol] += 1
@@ -51,6 +55,9 @@ class Repair:
                 broken.pop(condition, None)
                 if not point.satisfies(condition):
                     broken[condition] = None
+            fruitless = fruitless + 1 if target in broken else 0
+            if fruitless >= max(_FRUITLESS_MOVES, len(target.symbols)):
+                return False
         return not broken
 
     def _best_move(
@@ -130,6 +137,8 @@ class Repair:
             return point.value(literal.form.poly) - literal.bound
 
         first = gap(0)
+        if not isinstance(first, int):  # no ordinary step closes a `Huge` gap
+            return None
 
         def arrived(value: int) -> bool:
             return value != 0 if literal.op == NE else value == 0 or (value > 0) != (first > 0)
@@ -142,7 +151,7 @@ class Repair:
             self._budget.charge(1)
             if arrived(reached := gap(far)):
                 break
-            if stride > _NEARBY and abs(reached) > abs(first):
+            if stride >= _NEARBY and (abs(reached) > abs(first) or (reached == first and stride > _FLAT)):
                 return None
             near = far
         else:

@@ -18,7 +18,7 @@ from dimsolve.decide.repair import Repair
 from dimsolve.decide.runtime import RUNTIME, SmtQuery
 from dimsolve.decide.signs import Signs
 from dimsolve.decide.spans import Spans
-from dimsolve.decide.splits import Split, Splits
+from dimsolve.decide.splits import Case, Split, Splits
 from dimsolve.expr import interval as I
 from dimsolve.expr.formula import Condition, Formula
 from dimsolve.expr.point import Point
@@ -54,11 +54,19 @@ class Search:
 
     def satisfy(self, goal: Formula, z3: bool = True) -> Model | None:
         """A model in which `goal` holds too, or None if there is none. Raises `OutOfEffort`."""
-        return self._within(goal, None, z3)
+        return self._within(Case(goal), None, z3)
 
     def settle(self, z3: bool = True) -> Model | None:
         """A model of the store as it stands, or None if there is none. Raises `OutOfEffort`."""
-        self.used_z3 = False
+        point = self._store.point()
+        try:
+            if self.repair.reach(point, [], SHORT_REPAIR + len(self._store.unchecked)):
+                return point.moved
+        except OverflowError:
+            raise OutOfEffort from None
+        return self._search(z3)
+
+    def _search(self, z3: bool) -> Model | None:
         self._allowance = self._budget.allowance(_SEARCH_STEPS + 8 * len(self._store.unchecked))
         try:
             return self._explore(0)
@@ -68,20 +76,20 @@ class Search:
             if stopped.reason == "deadline" or self._budget.effort == 0:
                 raise
         point = self._store.point()
-        if not self._store.constraints.around(self._store.to_check(), _NEIGHBOURS)[1]:
-            if self.repair.reach(point, [], int(_LONG_REPAIR * self._budget.effort)):
-                return point.moved
+        _, is_small = self._store.constraints.around(self._store.to_check(), _NEIGHBOURS)
+        if not is_small and self.repair.reach(point, [], int(_LONG_REPAIR * self._budget.effort)):
+            return point.moved
         if not z3:
             raise OutOfEffort
         return self._ask_z3()
 
-    def _within(self, case: Formula, depth: int | None, z3: bool = True) -> Model | None:
+    def _within(self, case: Case, depth: int | None, z3: bool = True) -> Model | None:
         """Search with `case` added, and give the model in terms of the symbols that are free outside it."""
         store, eliminated = self._store, self._propagator.eliminated
         mark, outer = store.trail.mark(), len(eliminated)
         try:
-            self._propagator.add(case)
-            model = self.settle(z3) if depth is None else self._explore(depth)
+            self._propagator.add_case(case)
+            model = self._search(z3) if depth is None else self._explore(depth)
             if model is None:
                 return None
             point = store.point({s: store.value_of(s) for s in store.unchecked if isinstance(s, int)} | model)
@@ -102,8 +110,6 @@ class Search:
         broken = [condition for condition in focus if not store.sample().satisfies(condition)]
         if not broken:
             return {}
-        if depth == 0 and self.repair.reach(point := store.point(), [], SHORT_REPAIR + len(broken)):
-            return point.moved
         self._budget.require(self._allowance)
         if depth < _EAGER_DEPTH and (split := self._splits.structural(broken)):
             return self._branch(split, depth)

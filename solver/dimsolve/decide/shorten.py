@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from dimsolve.decide.budget import OutOfEffort
 from dimsolve.decide.engine import Engine
@@ -12,14 +13,23 @@ from dimsolve.expr import poly as P
 from dimsolve.expr.definedness import conditions
 from dimsolve.expr.formula import EQ, NE, Formula, Literal
 from dimsolve.expr.poly import Poly
-from dimsolve.expr.syntax import Node, integer, substitute
+from dimsolve.expr.syntax import Node, integer, substitute, symbol
 from dimsolve.expr.terms import BROADCAST, MAX, SELECT, Atom
 from dimsolve.expr.writer import Writer
 
 _MOST_RELATIONS = 12
 _MOST_CHOICES = 6
 _LONGEST_SEARCHED = 64
+_REMEMBERED = 20_000
 _ARITHMETIC = ("+", "*", "neg", "**")
+
+
+class _Form(NamedTuple):
+    """A tree that stays the answer while the normal form and the equalities stay as they are."""
+
+    poly: Poly
+    equalities: tuple[int, int]
+    tree: Node
 
 
 class Shortener:
@@ -28,16 +38,30 @@ class Shortener:
         self._store = engine.store
         self._terms = engine.store.terms
         self._writer = writer
+        self._forms: dict[Node, _Form] = {}
+        self._is_contingent = False  # the tree being built rests on more than identities and definitions
 
     def shortest(self, node: Node, sample_is_model: bool) -> Node:
         """`node` is defined in every model. The result is too, and is no longer once substitutions are made."""
         poly = self._engine.normalizer.poly(node)
-        if sample_is_model and P.value_of(poly) is None:
-            poly = self._settled(poly)
-        if (value := P.value_of(poly)) is not None:
+        known = self._forms.get(node)
+        equalities = self._store.equalities.stamps[-1], len(self._store.constraints.equations)
+        if known and known.equalities == equalities and known.poly == poly and self._varies(poly):
+            return known.tree
+        settled = self._settled(poly) if sample_is_model and P.value_of(poly) is None else poly
+        if (value := P.value_of(settled)) is not None:
             return integer(value)
+        self._is_contingent = bool(self._choices(poly))
+        tree = self._search(node, settled)
+        if not self._is_contingent:
+            if len(self._forms) > _REMEMBERED:
+                self._forms.clear()
+            self._forms[node] = _Form(poly, equalities, tree)
+        return tree
+
+    def _search(self, node: Node, poly: Poly) -> Node:
         written = self._substituted(node)
-        best = self._writer.write(poly) if self._terms.size_of(poly) <= 16 * written.size else written
+        best = self._write(poly) if self._terms.size_of(poly) <= 16 * written.size else written
         if not self._is_safe(best):
             best = written
         if best.size > 1 and written.size <= _LONGEST_SEARCHED:
@@ -45,8 +69,13 @@ class Shortener:
                 written = self._partly_shortened(written)
             for other in self._alternatives(poly, min(best.size, node.size)):
                 if other.size < best.size and self._is_safe(other):
-                    best = other
+                    best, self._is_contingent = other, True
         return written if written.size < best.size else best
+
+    def _write(self, poly: Poly) -> Node:
+        tree = self._writer.write(poly)
+        self._is_contingent |= self._writer.is_contingent or tree.partial
+        return tree
 
     def _settled(self, poly: Poly) -> Poly:
         """Without the choices that facts elsewhere have made, and as a constant if it has only one value."""
@@ -76,26 +105,41 @@ class Shortener:
             return False
 
     def _varies(self, poly: Poly) -> bool:
-        """A shortcut for the usual case: one step from the sample is another model, where `poly` is not 0."""
+        """A shortcut for the usual case: one step from the sample is another model, where `poly` differs."""
         store = self._store
         point = store.point()
-        for symbol in sorted(self._terms.symbols_of(poly), reverse=True)[:4]:
-            before, high = point[symbol], store.range_of(symbol)[1]
+        for id in sorted(self._terms.symbols_of(poly), reverse=True)[:4]:
+            before, high = point[id], store.range_of(id)[1]
             if high is None or before < high:
-                point.move(symbol, before + 1)
-                if all(map(point.satisfies, store.constraints.using(symbol))) and point.value(poly):
+                point.move(id, before + 1)
+                is_model = all(map(point.satisfies, store.constraints.using(id)))
+                if is_model and (self._terms.is_linear_in(poly, id) or point.value(poly) != store.sample().value(poly)):
                     return True
-                point.move(symbol, before)
+                point.move(id, before)
         return False
 
     def _choices(self, poly: Poly) -> list[Atom]:
         return [atom for atom in self._terms.compounds_in([poly]) if atom.kind in (MAX, SELECT, BROADCAST)]
 
     def _substituted(self, node: Node) -> Node:
-        terms, normalizer, definitions = self._terms, self._engine.normalizer, self._store.equalities.definitions
-        replaced = [name for name in node.names if terms.symbol(name) in definitions]
-        forms = {name: self._writer.write(normalizer.symbol(terms.symbol(name))) for name in replaced}
+        definitions = self._store.equalities.definitions
+        forms = {name: self._stand_in(name) for name in node.names if self._terms.symbol(name) in definitions}
         return substitute(node, forms) if forms else node
+
+    def _stand_in(self, name: str) -> Node:
+        """What a fact defined the symbol as. One that was only solved for goes by its class's oldest name."""
+        definition = self._engine.normalizer.symbol(self._terms.symbol(name))
+        form = self._write(definition)
+        self._is_contingent |= definition is not self._store.equalities.definitions[self._terms.symbol(name)]
+        ledger, aliases = self._store.ledger, [name]
+        for alias in aliases if form.size > 1 else ():
+            for other in ledger.equated_with(alias):
+                if other.args:
+                    return form
+                if other.op == "name" and other.value not in aliases and len(aliases) < _MOST_RELATIONS:
+                    aliases.append(other.value)
+        self._is_contingent |= len(aliases) > 1
+        return symbol(min(aliases, key=ledger.ages.__getitem__)) if form.size > 1 else form
 
     def _partly_shortened(self, node: Node) -> Node:
         """The expression as it was written, with each division or choice in it replaced if that is shorter."""
@@ -104,7 +148,10 @@ class Shortener:
         if node.op in _ARITHMETIC or node.is_claim:
             return rebuilt
         normal = self._writer.write(self._engine.normalizer.poly(node))
-        return normal if normal.size < rebuilt.size and self._is_safe(normal) else rebuilt
+        if normal.size < rebuilt.size and self._is_safe(normal):
+            self._is_contingent = True
+            return normal
+        return rebuilt
 
     def _alternatives(self, poly: Poly, size: int) -> Iterator[Node]:
         for relation, names_eliminated_symbol in itertools.islice(self._relations(poly), _MOST_RELATIONS):
@@ -121,25 +168,25 @@ class Shortener:
     def _relations(self, poly: Poly) -> Iterator[tuple[Poly, bool]]:
         """Polynomials that are 0 in every model, and whether each has a symbol that was substituted away."""
         store, symbols = self._store, sorted(self._terms.symbols_of(poly))
-        for symbol in symbols:
-            for condition in itertools.islice(store.constraints.using(symbol), 4 * _MOST_RELATIONS):
+        for id in symbols if store.constraints.equations else ():
+            for condition in itertools.islice(store.constraints.using(id), 4 * _MOST_RELATIONS):
                 if isinstance(condition, Literal) and condition.op == EQ:
                     yield condition.slack(), False
-        for symbol in store.equalities.relatives(symbols, len(symbols) + _MOST_RELATIONS)[len(symbols) :]:
-            if symbol in store.equalities.definitions and self._terms.atoms[symbol].modulus == 1:
-                definition = self._engine.normalizer.symbol(symbol)
+        for id in store.equalities.relatives(symbols, len(symbols) + _MOST_RELATIONS)[len(symbols) :]:
+            if id in store.equalities.definitions and self._terms.atoms[id].modulus == 1:
+                definition = self._engine.normalizer.symbol(id)
                 if self._terms.size_of(definition) > 1 or P.content(definition) > 1:
-                    yield P.subtract(definition, P.of_atom(symbol)), True
+                    yield P.subtract(definition, P.of_atom(id)), True
 
     def _merged_cases(self, poly: Poly, atom: Atom) -> Poly | None:
         """`poly` as one choice between what it is on each side of the atom's split."""
         split = self._engine.splits.of_choice(atom) if atom.kind is not BROADCAST else None
         if split is None:
             return None
-        then, otherwise = (self._under(case, poly) for case in split)
+        then, otherwise = (self._under(case.formula, poly) for case in split)
         if then is None or otherwise is None:
             return otherwise if then is None else then
-        return self._engine.choices.select(split[0], then, otherwise)
+        return self._engine.choices.select(split[0].formula, then, otherwise)
 
     def _under(self, case: Formula, poly: Poly) -> Poly | None:
         mark = self._store.trail.mark()

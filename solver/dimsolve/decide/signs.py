@@ -60,11 +60,24 @@ class Signs:
         if not store.unchecked and store.sample().value(poly) < 0:
             return False
         facts = store.constraints.among(store.terms.symbols_of(poly))
+        if len(poly) <= _MOST_TERMS and self._runs_away(poly, facts):
+            return False
         self._prune = not store.unchecked or all(map(store.sample().satisfies, facts))
         self._attempts = _ATTEMPTS
         slacks = [fact.slack() for fact in facts if isinstance(fact, Literal) and fact.op != NE]
         slacks += [P.negate(fact.slack()) for fact in facts if isinstance(fact, Literal) and fact.op == EQ]
         return self._holds(poly, slacks)
+
+    def _runs_away(self, poly: Poly, facts: list[Condition]) -> bool:
+        """Whether a term is a symbol that nothing keeps from driving the polynomial down."""
+        store = self._store
+        alone = [(m[0], c) for m, c in poly.items() if len(m) == 1 and store.terms.atoms[m[0]].kind is SYMBOL]
+        return any(
+            store.range_of(symbol)[coefficient < 0] is None
+            and store.terms.is_linear_in(poly, symbol)
+            and not any(symbol in fact.symbols for fact in facts)
+            for symbol, coefficient in alone
+        )
 
     def _subsumed(self, clause: Junction) -> bool:
         """Whether a known clause has only alternatives that this one has."""

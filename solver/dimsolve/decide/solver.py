@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
@@ -102,7 +103,7 @@ class Solver:
 
     def resolve(self, expr: Node, effort: object = None) -> Resolved:
         tree, premises = self._shortest(expr, effort)
-        return Resolved(show(tree), tree.value if tree.op == "int" else None, premises.requires, premises.verified)
+        return _qualified(_resolved(tree), premises)
 
     def bounds(self, expr: Node, effort: object = None) -> Bounds:
         def search(sample_is_model: bool) -> Bounds:
@@ -219,5 +220,12 @@ class Solver:
                 self.store.trail.undo(mark)
 
 
+@functools.lru_cache(maxsize=4096)
+def _resolved(tree: Node) -> Resolved:
+    return Resolved(show(tree), tree.value if tree.op == "int" else None)
+
+
 def _qualified(answer: _Qualified, premises: Premises) -> _Qualified:
+    if premises.verified and not premises.requires:
+        return answer
     return dataclasses.replace(answer, requires=premises.requires, verified=premises.verified)

@@ -1,41 +1,54 @@
-"""Case splits. Each is a list of formulas of which every model satisfies at least one."""
+"""Case splits. Every model is in at least one case of a split."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
+from dimsolve.decide.choices import Choices
 from dimsolve.decide.literals import Literals
 from dimsolve.decide.quotients import Quotients
 from dimsolve.decide.spans import Spans
 from dimsolve.expr import interval as I
 from dimsolve.expr import poly as P
-from dimsolve.expr.formula import NE, Condition, Formula, Junction, negate
+from dimsolve.expr.formula import NE, Condition, Formula, Junction, Literal, negate
 from dimsolve.expr.poly import Poly
 from dimsolve.expr.terms import BROADCAST, FLOOR, MAX, SELECT, TRUNC, Atom, Terms
 
-Split = list[Formula]
 _FEW_VALUES = 32
 _MOST_OPERANDS = 16
 
 
+class Case(NamedTuple):
+    """Where `formula` holds, `atom` (if there is one) equals `value`."""
+
+    formula: Formula
+    atom: Atom | None = None
+    value: Poly = P.ZERO
+
+
+Split = list[Case]
+
+
 class Splits:
-    def __init__(self, terms: Terms, spans: Spans, literals: Literals, quotients: Quotients) -> None:
+    def __init__(self, terms: Terms, spans: Spans, literals: Literals, quotients: Quotients, choices: Choices) -> None:
         self._terms = terms
         self._spans = spans
         self._literals = literals
         self._quotients = quotients
+        self._choices = choices
 
     def structural(self, conditions: list[Condition]) -> Split | None:
         """A split that removes an `or`, a choice or a `!=`, and so always makes progress."""
         for condition in conditions:
             if isinstance(condition, Junction):
-                return list(condition.parts)
+                return [Case(part) for part in condition.parts]
             for atom in self._terms.compounds_in([condition.form.poly]):
                 if split := self.of_choice(atom):
                     return split
             if condition.op == NE:
                 slack = condition.slack()
-                return [self._literals.at_least(slack, 1), self._literals.at_most(slack, -1)]
+                return [Case(self._literals.at_least(slack, 1)), Case(self._literals.at_most(slack, -1))]
         return None
 
     def arithmetic(self, conditions: list[Condition]) -> Split | None:
@@ -56,29 +69,47 @@ class Splits:
         return next((split for strategy in strategies if (split := strategy())), None)
 
     def of_choice(self, atom: Atom) -> Split | None:
-        """Cases in each of which the atom simplifies."""
+        """Cases in each of which the atom is simpler."""
         if atom.kind is SELECT and atom.condition:
-            return _either_way(atom.condition)
+            if isinstance(atom.condition, Literal):
+                return _choosing(atom.condition, atom, *atom.args)
+            return _either_way(atom.condition.literals()[0])
         if len(atom.args) > _MOST_OPERANDS:
             return None
         if atom.kind is MAX:
-            return _either_way(self._literals.at_least(P.subtract(*atom.args[:2])))
+            first, second, *others = atom.args
+            without = [self._choices.maximum([kept, *others]) for kept in (first, second)]
+            return _choosing(self._literals.at_least(P.subtract(first, second)), atom, *without)
         if atom.kind is BROADCAST:
             return self._of_broadcast(atom)
         if atom.kind is TRUNC:
-            return self._of_sign(atom.args[1]) or _either_way(self._literals.at_least(atom.args[0]))
+            return self._of_truncation(atom)
         return self._of_sign(atom.args[1]) if atom.kind is FLOOR and atom.partial else None
+
+    def _of_truncation(self, atom: Atom) -> Split | None:
+        """It rounds down where the signs agree, and up where they differ."""
+        numerator, divisor = atom.args
+        span = self._spans.of(divisor)
+        if not (I.at_least(span, 0) or I.at_most(span, 0)):
+            return self._of_sign(divisor)
+        down, negated_up = (self._quotients.floor(top, divisor, False) for top in (numerator, P.negate(numerator)))
+        agreeing = self._literals.at_least(numerator if I.at_least(span, 0) else P.negate(numerator))
+        return _choosing(agreeing, atom, down, P.negate(negated_up))
 
     def _of_broadcast(self, atom: Atom) -> Split | None:
         for arg in atom.args:
             if split := _either_way(self._literals.equal(arg, 1)):
-                return split
-        return _either_way(self._literals.equal(P.subtract(*atom.args[:2])))
+                others = self._choices.broadcast([other for other in atom.args if other is not arg], defined=False)
+                return [Case(split[0].formula, atom, others), split[1]]
+        return [Case(True, atom, self._choices.maximum(list(atom.args)))] if self._none_is_one(atom) else None
+
+    def _none_is_one(self, atom: Atom) -> bool:
+        return all(self._literals.equal(arg, 1) is False for arg in atom.args)
 
     def _of_sign(self, poly: Poly) -> Split | None:
-        cases = [self._literals.at_least(poly, 1), self._literals.equal(poly), self._literals.at_most(poly, -1)]
-        possible: Split = [case for case in cases if case is not False]
-        return possible if len(possible) > 1 and True not in possible else None
+        formulas = [self._literals.at_least(poly, 1), self._literals.equal(poly), self._literals.at_most(poly, -1)]
+        possible = [Case(formula) for formula in formulas if formula is not False]
+        return possible if len(possible) > 1 and True not in formulas else None
 
     def _signs(self, atoms: list[int]) -> Split | None:
         return next((split for atom in atoms if (split := self._of_sign(P.of_atom(atom)))), None)
@@ -101,9 +132,13 @@ class Splits:
                 if divisor and divisor % prime == 0 and symbols:
                     symbol = P.of_atom(symbols[0])
                     residue = P.add(symbol, self._quotients.floor(symbol, P.constant(prime), defined=True), -prime)
-                    return [self._literals.equal(residue, value) for value in range(prime)]
+                    return [Case(self._literals.equal(residue, value)) for value in range(prime)]
         return None
 
 
 def _either_way(formula: Formula) -> Split | None:
-    return None if isinstance(formula, bool) else [formula, negate(formula)]
+    return None if isinstance(formula, bool) else [Case(formula), Case(negate(formula))]
+
+
+def _choosing(formula: Formula, atom: Atom, then: Poly, otherwise: Poly) -> Split:
+    return [Case(formula, atom, then), Case(negate(formula), atom, otherwise)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from dimsolve.expr.terms import Form
 
 GE, LE, EQ, NE = ">=", "<=", "==", "!="
 AND, OR = "and", "or"
+_MOST_MERGED = 6
 
 
 class Literal(NamedTuple):
@@ -54,7 +56,11 @@ Formula = Condition | bool
 def opposite(condition: Condition) -> Condition:
     if isinstance(condition, Junction):
         return Junction(OR if condition.op == AND else AND, _ordered([opposite(part) for part in condition.parts]))
-    op, form, bound = condition
+    return _opposite(condition)
+
+
+def _opposite(literal: Literal) -> Literal:
+    op, form, bound = literal
     if op == GE:
         return Literal(LE, form, bound - 1)
     if op == LE:
@@ -85,11 +91,34 @@ def join(op: str, formulas: Iterable[Formula]) -> Formula:
             parts.update(dict.fromkeys(formula.parts))
         else:
             parts[formula] = None
-    if len(parts) < 2:
-        return next(iter(parts), not deciding)
-    if any(opposite(part) in parts for part in parts if isinstance(part, Literal)):
+    if len(parts) > 1 and _merge_literals(parts, op):
         return deciding
-    return Junction(op, _ordered(parts))
+    return Junction(op, _ordered(parts)) if len(parts) > 1 else next(iter(parts), not deciding)
+
+
+def _merge_literals(parts: dict[Condition, None], op: str) -> bool:
+    """Drop each literal that another on its form makes needless. Says whether two of them decide the junction."""
+    by_form: dict[Form, list[Literal]] = {}
+    for part in parts:
+        if isinstance(part, Literal):
+            by_form.setdefault(part.form, []).append(part)
+    for literals in by_form.values():
+        for first, second in itertools.permutations(literals[:_MOST_MERGED], 2):
+            if _implies(first, _opposite(second)) if op == AND else _implies(_opposite(first), second):
+                return True
+            if _implies(first, second):
+                parts.pop(second if op == AND else first, None)
+    return False
+
+
+def _implies(first: Literal, second: Literal) -> bool:
+    """For literals about the same form."""
+    if second.op == EQ or first.op == NE:
+        return first == second
+    at_least, at_most = first.op != LE, first.op != GE
+    if second.op == NE:
+        return (at_least and first.bound > second.bound) or (at_most and first.bound < second.bound)
+    return at_least and first.bound >= second.bound if second.op == GE else at_most and first.bound <= second.bound
 
 
 def parts_of(formula: Condition, op: str) -> tuple[Condition, ...]:

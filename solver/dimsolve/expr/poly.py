@@ -6,7 +6,9 @@ No coefficient is zero, so the zero polynomial is `{}`.
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections import Counter
 from collections.abc import Iterable
 
 Monomial = tuple[int, ...]
@@ -121,7 +123,7 @@ def variable_part(poly: Poly) -> Poly:
 
 def leading(poly: Poly) -> Monomial:
     """The greatest monomial in a graded order, which multiplication preserves."""
-    return max(zip(map(len, poly), poly, strict=True))[1]
+    return max(zip(map(len, poly), poly))[1] if len(poly) > 1 else next(iter(poly))  # noqa: B905 - `strict` is slow
 
 
 def without(monomial: Monomial, factor: Iterable[int]) -> Monomial | None:
@@ -179,14 +181,14 @@ def replace(poly: Poly, atom: int, by: Poly) -> Poly:
     return rest
 
 
-def long_divide(numerator: Poly, divisor: Poly) -> tuple[Poly, Poly]:
+def long_divide(numerator: Poly, divisor: Poly, must_be_exact: bool = False) -> tuple[Poly, Poly]:
     """`(quotient, remainder)` with `numerator == quotient * divisor + remainder`."""
     lead = leading(divisor)
     pending = numerator.copy()
     quotient: Poly = {}
     remainder: Poly = {}
     for _ in range(_LONGEST_DIVISION):
-        if not pending:
+        if not pending or (must_be_exact and remainder):
             break
         monomial = leading(pending)
         factor = without(monomial, lead)
@@ -195,15 +197,15 @@ def long_divide(numerator: Poly, divisor: Poly) -> tuple[Poly, Poly]:
         else:
             quotient[factor] = pending[monomial] // divisor[lead]
             accumulate(pending, multiply({factor: quotient[factor]}, divisor), -1)
-    return quotient, add(remainder, pending)
+    return quotient, remainder | pending
 
 
 def exact_quotient(numerator: Poly, divisor: Poly) -> Poly | None:
-    if numerator and (len(divisor) > 1 and len(numerator) == 1):
+    if constant_divisor := value_of(divisor):
+        return None if content(numerator) % constant_divisor else shrink(numerator, constant_divisor)
+    if len(numerator) == 1 and len(divisor) > 1:
         return None
-    if numerator and without(leading(numerator), leading(divisor)) is None:
-        return None
-    quotient, remainder = long_divide(numerator, divisor)
+    quotient, remainder = long_divide(numerator, divisor, must_be_exact=True)
     return None if remainder else quotient
 
 
@@ -217,7 +219,10 @@ def factor_pair(poly: Poly) -> tuple[Poly, Poly] | None:
     """Two factors of two or more terms each, when one of them is what multiplies some atom."""
     if not 3 <= len(poly) <= _LONGEST_DIVISION or is_linear(poly):
         return None
-    for atom in sorted(atoms_of(poly)):
+    counts = Counter(itertools.chain.from_iterable(poly))
+    if min(counts.values()) < 2:  # in a product of two sums, every atom is in several terms
+        return None
+    for atom in sorted(counts):
         times, _ = split(poly, atom)
         if len(times) < 2:
             continue

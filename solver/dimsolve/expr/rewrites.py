@@ -27,13 +27,21 @@ class Rewrites:
         ids = P.atoms_of(poly)
         for id in sorted(ids, reverse=True):
             atom = self._terms.atoms[id]
-            if atom.kind in (FLOOR, TRUNC, MAX, SELECT) and len(atom.args) <= _MOST_OPERANDS:
+            if atom.kind in (FLOOR, TRUNC, MAX, SELECT) and self._is_promising(atom, poly, ids):
                 cofactor, rest = P.split(poly, id)
                 for equal in self._equal_to(atom, ids):
                     yield P.add(rest, P.multiply(cofactor, equal))
                 yield from self._with_remainder(atom, cofactor, rest, ids)
                 if times := P.value_of(cofactor):
                     yield from self._absorbing(atom, times, rest)
+
+    def _is_promising(self, atom: Atom, poly: Poly, ids: set[int]) -> bool:
+        """A division gains only by merging with the constant term or with something else about its symbols."""
+        if atom.kind is MAX or atom.kind is SELECT:
+            return len(atom.args) <= _MOST_OPERANDS
+        if (atom.id,) in poly and (() in poly or len(poly) <= 3):
+            return True
+        return not all(atom.symbols.isdisjoint(self._terms.atoms[id].symbols) for id in ids if id != atom.id)
 
     def _atom(self, kind: Kind, *args: Poly) -> Poly:
         return P.of_atom(self._terms.compound(kind, args))
@@ -110,10 +118,12 @@ class Rewrites:
         if P.value_of(divisor) == 2 and len(ids) > 1:
             yield P.subtract(numerator, floor_divide(self._terms, P.offset(numerator, 1), 2))
         for other in map(self._terms.atoms.__getitem__, sorted(ids)):
-            if other.kind is FLOOR and other.args[1] == divisor:
-                if step := P.value_of(P.subtract(numerator, other.args[0])):
-                    remainder = P.offset(self._atom(MOD, *other.args), step)
-                    yield P.add(P.of_atom(other.id), self._atom(FLOOR, remainder, divisor))
+            is_alike = other.kind is FLOOR and other.args[1] == divisor
+            if is_alike and (step := P.value_of(P.subtract(numerator, other.args[0]))):
+                remainder = self._atom(MOD, *other.args)
+                is_parity = step == 1 and P.value_of(divisor) == 2  # (r + 1) // 2 is r, for r of 0 or 1
+                carry = remainder if is_parity else self._atom(FLOOR, P.offset(remainder, step), divisor)
+                yield P.add(P.of_atom(other.id), carry)
 
     def _extracting(self, atom: Atom) -> Iterator[Poly]:
         """`max(g*a + r, g*b + r) == g*max(a, b) + r` for g > 0, and likewise for `select`."""

@@ -17,8 +17,11 @@ from dimsolve.expr.poly import Poly, PolyKey
 if TYPE_CHECKING:
     from dimsolve.expr.formula import Condition
 
+_NO_SYMBOLS: frozenset[int] = frozenset()
+_FEW_TERMS = 4
 
-class Kind(enum.Enum):
+
+class Kind(enum.IntEnum):
     SYMBOL = enum.auto()
     FLOOR = enum.auto()  # args[0] // args[1]
     TRUNC = enum.auto()  # truncdiv(args[0], args[1]), while a sign is unknown
@@ -107,7 +110,7 @@ class Terms:
 
     def compound(self, kind: Kind, args: tuple[Poly, ...], condition: Condition | None = None) -> int:
         keys = map(P.key, args)
-        key = kind.name, frozenset(keys) if kind is MAX or kind is BROADCAST else tuple(keys), condition
+        key = kind, frozenset(keys) if kind is MAX or kind is BROADCAST else tuple(keys), condition
         found = self._compounds.get(key)
         if found is None:
             found = self._compounds[key] = len(self.atoms)
@@ -134,9 +137,24 @@ class Terms:
         return atom if atom and atom.kind is kind else None
 
     def symbols_of(self, poly: Poly) -> frozenset[int]:
-        atoms = self.atoms
-        parts = [atoms[atom].symbols for atom in P.atoms_of(poly)]
-        return parts[0] if len(parts) == 1 else frozenset().union(*parts)
+        atoms, found = self.atoms, _NO_SYMBOLS
+        if len(poly) > _FEW_TERMS:
+            return found.union(*[atoms[atom].symbols for atom in P.atoms_of(poly)])
+        for monomial in poly:
+            for atom in monomial:
+                found = found | atoms[atom].symbols if found else atoms[atom].symbols
+        return found
+
+    def is_linear_in(self, poly: Poly, symbol: int) -> bool:
+        """Whether `symbol` occurs as a term of its own, and nowhere else."""
+        atoms, alone = self.atoms, (symbol,)
+        if alone not in poly:
+            return False
+        for monomial in poly:
+            for id in monomial if monomial != alone else ():
+                if symbol in atoms[id].symbols:
+                    return False
+        return True
 
     def size_of(self, poly: Poly) -> int:
         """Roughly how many leaves the polynomial has when it is written out."""

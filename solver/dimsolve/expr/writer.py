@@ -33,6 +33,11 @@ class Writer:
         self._is_contingent = False  # something remembered rests on `positive`, or was cut short
         self._rewrites_left = 0
 
+    @property
+    def is_contingent(self) -> bool:
+        """Whether the last tree written may hold only under the present facts."""
+        return self._is_contingent
+
     def write(self, poly: Poly) -> Node:
         if self._is_contingent or len(self._trees) > _REMEMBERED:
             self._trees.clear()

@@ -26,6 +26,7 @@ class Constraints:
         self.atom_limits: dict[int, Interval] = {}
         self.anchored: _Index = {}
         self._uses: _Index = {}
+        self.equations: list[Literal] = []  # every equation ever added and not undone, whether still active or not
 
     def using(self, symbol: int) -> dict[Condition, None]:
         return self._uses.get(symbol, _NONE)
@@ -59,6 +60,8 @@ class Constraints:
             for weaker in self._superseded_by(condition):
                 self.remove(weaker)
             self._set_limit(condition, condition.bound)
+            if condition.op == EQ:
+                trail.append(self.equations, condition)
         trail.set(self.active, condition, None)
         anchor, symbols = self._filing(condition)
         trail.set(self.anchored.setdefault(anchor, {}), condition, None)
@@ -83,7 +86,9 @@ class Constraints:
 
     def _superseded_by(self, literal: Literal) -> list[Literal]:
         """The caller adds only a literal that is tighter than the form's present limits."""
-        low, high = self.limits.get(literal.form, EVERYTHING)
+        if literal.form not in self.limits:
+            return []
+        low, high = self.limits[literal.form]
         sides = (GE, low), (LE, high)
         return [Literal(op, literal.form, end) for op, end in sides if end is not None and literal.op in (op, EQ)]
 

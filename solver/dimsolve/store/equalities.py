@@ -15,6 +15,7 @@ class Equalities:
         self._clock = clock
         self.definitions: dict[int, Poly] = {}
         self._neighbours: dict[int, list[int]] = {}
+        self.stamps = [0]  # the last one identifies the present definitions
 
     def define(self, symbol: int, definition: Poly) -> None:
         self._link(symbol, definition)
@@ -59,3 +60,4 @@ class Equalities:
     def _link(self, symbol: int, definition: Poly) -> None:
         self._clock.trail.set(self.definitions, symbol, definition)
         self._clock.tick(symbol, (symbol,))
+        self._clock.trail.append(self.stamps, self._clock.now)

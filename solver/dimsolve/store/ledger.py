@@ -10,6 +10,8 @@ from dimsolve.expr.syntax import Node
 from dimsolve.results import Reason
 from dimsolve.store.trail import Trail
 
+_MOST_EQUATIONS_READ = 16
+
 
 class Entry(NamedTuple):
     """An accepted fact, or with `declared` (name, min, max), a declaration."""
@@ -49,6 +51,13 @@ class Ledger:
         self._trail.append(self.entries, entry)
         for name in entry.declared[:1] if entry.declared else entry.claim.names:
             self._trail.file(self.about, name, entry)
+
+    def equated_with(self, name: str) -> Iterator[Node]:
+        """The other side of each of the first few facts that are `name == ...`."""
+        for entry in self.about.get(name, [])[:_MOST_EQUATIONS_READ]:
+            if entry.claim.op == "==":
+                left, right = entry.claim.args
+                yield from (b for a, b in ((left, right), (right, left)) if a.op == "name" and a.value == name)
 
     def connected(self, names: Iterable[str], skipped: Iterable[str] = ()) -> Iterator[Entry]:
         """The entries that are linked to `names` through shared symbols, nearest first."""

@@ -1,0 +1,141 @@
+"""Random expressions and claims, with a meaning and a printer that share no code with the solver.
+
+A term is an int, a name, or a tuple of an operator and its operands.
+"""
+
+import operator
+
+
+class Undefined(Exception):
+    pass
+
+
+def _truncdiv(a, b):
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+def _broadcastable(*sizes):
+    return len(set(sizes) - {1}) <= 1
+
+
+def _broadcast(*sizes):
+    if not _broadcastable(*sizes):
+        raise Undefined
+    return next((size for size in sizes if size != 1), 1)
+
+
+INFIX = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": operator.pow,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+FUNCTIONS = {
+    "min": min,
+    "max": max,
+    "abs": abs,
+    "ceildiv": lambda a, b: -(-a // b),
+    "truncdiv": _truncdiv,
+    "truncmod": lambda a, b: a - b * _truncdiv(a, b),
+    "broadcast": _broadcast,
+    "broadcastable": _broadcastable,
+    "not": operator.not_,
+}
+COMPARISONS = ("==", "==", "!=", "<", "<=", ">", ">=")
+CLAIMS = {*COMPARISONS, "and", "or", "not", "broadcastable"}
+_DIVISIONS = ("//", "//", "//", "%", "%", "%", "ceildiv", "truncdiv", "truncmod")
+
+
+def text(term):
+    if not isinstance(term, tuple):
+        return f"({term})" if isinstance(term, int) and term < 0 else str(term)
+    op, *args = term
+    if op in INFIX or op in ("and", "or"):
+        return f"({text(args[0])} {op} {text(args[1])})"
+    return f"(not {text(args[0])})" if op == "not" else f"{op}({', '.join(map(text, args))})"
+
+
+def value(term, sizes):
+    """The term's value, or None where it is undefined."""
+    try:
+        return _value(term, sizes)
+    except (Undefined, ZeroDivisionError):
+        return None
+
+
+def _value(term, sizes):
+    if not isinstance(term, tuple):
+        return sizes[term] if isinstance(term, str) else term
+    op = term[0]
+    if op == "and":
+        return _value(term[1], sizes) and _value(term[2], sizes)
+    if op == "or":
+        return _value(term[1], sizes) or _value(term[2], sizes)
+    if op == "select":
+        return _value(term[2] if _value(term[1], sizes) else term[3], sizes)
+    return (INFIX.get(op) or FUNCTIONS[op])(*[_value(arg, sizes) for arg in term[1:]])
+
+
+def is_claim(term):
+    return isinstance(term, tuple) and term[0] in CLAIMS
+
+
+def expression(rng, names, depth):
+    """Mostly what shapes are made of: small sums, and divisions by small constants."""
+    if depth <= 0 or rng.random() < 0.12:
+        return rng.choice(names) if rng.random() < 0.75 else rng.randint(-3, 8)
+
+    def operand(fall=1):
+        return expression(rng, names, depth - rng.choice((fall, fall, fall + 1)))
+
+    roll = rng.random()
+    if roll < 0.28:
+        return rng.choice("++-"), operand(), operand()
+    if roll < 0.44:
+        return "*", rng.choice((-2, -1, 2, 2, 3, 4, 6, 8)) if rng.random() < 0.55 else operand(), operand()
+    if roll < 0.66:
+        return rng.choice(_DIVISIONS), operand(), rng.choice((2, 2, 3, 4, 4, 6, 8, -2, -3))
+    if roll < 0.76:
+        divisor = operand(2)
+        numerator = ("+", ("*", divisor, operand(2)), operand(2)) if rng.random() < 0.3 else operand()
+        return rng.choice(_DIVISIONS), numerator, divisor
+    if roll < 0.87:
+        return rng.choice(("min", "max")), *[operand() for _ in range(rng.choice((2, 2, 2, 3)))]
+    if roll < 0.91:
+        return "broadcast", operand(2), operand(2)
+    if roll < 0.96:
+        return "select", claim(rng, names, depth - 1), operand(), operand()
+    return ("abs", operand()) if roll < 0.98 else ("**", operand(2), rng.randint(0, 3))
+
+
+def claim(rng, names, depth):
+    roll = rng.random()
+    if roll < 0.14 and depth > 0:
+        return rng.choice(("and", "or", "or")), claim(rng, names, depth - 1), claim(rng, names, depth - 1)
+    if roll < 0.17 and depth > 0:
+        return "not", claim(rng, names, depth - 1)
+    if roll < 0.25:
+        return "broadcastable", expression(rng, names, depth - 1), expression(rng, names, depth - 2)
+    if roll < 0.33:
+        return "==", ("%", expression(rng, names, depth - 1), rng.choice((2, 3, 4))), rng.choice((0, 0, 1))
+    return rng.choice(COMPARISONS), expression(rng, names, depth), expression(rng, names, depth - 1)
+
+
+def smaller(term):
+    """Terms of the same type that are one step simpler."""
+    if not isinstance(term, tuple):
+        yield from [term // 2] if isinstance(term, int) and abs(term) > 1 else []
+        return
+    op, *args = term
+    yield from (arg for arg in args if is_claim(arg) == is_claim(term))
+    for index, arg in enumerate(args):
+        for simpler in smaller(arg):
+            yield op, *args[:index], simpler, *args[index + 1 :]
