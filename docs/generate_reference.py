@@ -27,7 +27,8 @@ In Python an expression or a claim may also be a SymPy expression, and a result 
 
 A fact that earlier facts rule out changes nothing. So does a question whose `given` they rule out. The result is then
 `{"ok": false, "conflict": [...]}`, a list of [Reason](#reason), and Python raises `dimsolve.Conflict`. It has
-`"irreducible": false` when effort ran out before the list was cut down.
+`"irreducible": false` when effort ran out before the list was cut down, and a `detail` sentence when the fact is
+false on its own.
 """
 _SECTIONS = {"fact": "Facts", "question": "Questions", "scope": "Scopes"}
 _COMMON_FIELDS = {

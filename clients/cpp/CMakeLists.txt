@@ -44,6 +44,8 @@ if(DIMSOLVE_BUILD_TESTS)
   dimsolve_add_program(client_tests
     tests/main.cpp tests/dim_expr_test.cpp tests/manager_test.cpp tests/memory_test.cpp tests/network_test.cpp)
   target_link_libraries(client_tests PRIVATE doctest::doctest)
+  # Instrumenting the JSON library is most of the build, so it is done once.
+  set_target_properties(client_tests PROPERTIES UNITY_BUILD ON)
   dimsolve_add_program(remove_broadcasts examples/remove_broadcasts.cpp)
   foreach(program client_tests remove_broadcasts)
     target_compile_options(${program} PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all)

@@ -81,7 +81,7 @@ def tests() -> None:
         run(BUILD / "tests" / "client_tests", env=os.environ | {"DIMSOLVE_URL": url, "DIMSOLVE_TOKEN": token})
     with service() as url:
         printed = run(BUILD / "tests" / "remove_broadcasts", url, stdout=subprocess.PIPE).stdout
-    expect_ending(printed, "masked = add scores wide_mask : [batch, past + seq]\nremoved 1 of 2 broadcasts\n")
+    expect_ending(printed, "masked = add scores wide_mask : [batch, total]\nremoved 1 of 2 broadcasts\n")
 
 
 def consumer() -> None:

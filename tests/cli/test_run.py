@@ -127,6 +127,7 @@ def test_a_missing_file(dimsolve, tmp_path):
     assert dimsolve("run", tmp_path / "none") == (2, "", f"dimsolve: {tmp_path / 'none'}: No such file or directory\n")
 
 
+@pytest.mark.slow
 def test_the_token_comes_from_the_environment(run, start_service, monkeypatch):
     url = start_service(tokens="secret").url
     assert "401" in run(LINES, "--url", url).err

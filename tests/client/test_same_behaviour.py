@@ -117,6 +117,12 @@ def test_a_conflict_reads_as_a_sentence_and_changes_nothing(context, op, argumen
     assert context.is_gt_one("a")
 
 
+def test_a_fact_that_is_false_alone_says_why(context):
+    with pytest.raises(Conflict, match=r"Cannot reshape \[6\] to \[4\]") as raised:
+        context.reshape([6], [4])
+    assert raised.value.conflict == ()
+
+
 def test_given_holds_for_one_question(context):
     context.assume("n > 2")
     assert context.check("n % 2 == 0", given=["n == 4"]) and context.check("n % 2 == 0", given="n == 6")

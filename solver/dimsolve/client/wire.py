@@ -90,9 +90,23 @@ def outcome(op: Json, result: Json) -> Result:
     return decode(OPS[op["op"]].result, result)
 
 
+class _WordedConflict(Conflict):
+    """A conflict whose sentence came from the service, as it does when there is no earlier fact to list."""
+
+    detail = ""
+
+    def __str__(self) -> str:
+        return self.detail
+
+
 def conflict(op: Json, result: Json) -> Conflict:
     reasons = tuple(decode(Reason, reason) for reason in result["conflict"])
-    return Conflict(_stated(op), reasons, result.get("irreducible", True))
+    arguments = _stated(op), reasons, result.get("irreducible", True)
+    if "detail" not in result:
+        return Conflict(*arguments)
+    worded = _WordedConflict(*arguments)
+    worded.detail = result["detail"]
+    return worded
 
 
 def _stated(op: Json) -> str:

@@ -1,7 +1,6 @@
 // The exceptions that callers see.
 #pragma once
 
-#include <cstddef>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -56,8 +55,8 @@ struct Reason {
 // A fact that earlier facts rule out. Nothing was changed.
 class Conflict : public Error {
  public:
-  Conflict(const std::string& refused, std::vector<Reason> reasons, bool is_irreducible)
-      : Error(Sentence(refused, reasons)), conflict(std::move(reasons)), irreducible(is_irreducible) {}
+  Conflict(const std::string& sentence, std::vector<Reason> reasons, bool is_irreducible)
+      : Error(sentence), conflict(std::move(reasons)), irreducible(is_irreducible) {}
 
   // The labels of the facts in `conflict` that have one.
   std::vector<std::string> labels() const {
@@ -70,18 +69,6 @@ class Conflict : public Error {
 
   std::vector<Reason> conflict;
   bool irreducible;
-
- private:
-  static std::string Sentence(const std::string& refused, const std::vector<Reason>& reasons) {
-    if (reasons.empty()) return "'" + refused + "' cannot hold for any sizes.";
-    std::string sentence = "'" + refused + "' contradicts ";
-    for (std::size_t i = 0; i < reasons.size(); ++i) {
-      if (i > 0) sentence += i + 1 < reasons.size() ? ", " : " and ";
-      sentence += "'" + reasons[i].fact + "'";
-      if (reasons[i].label) sentence += " (" + *reasons[i].label + ")";
-    }
-    return sentence + ".";
-  }
 };
 
 }  // namespace dimsolve

@@ -104,8 +104,20 @@ inline std::string Stated(const Json& op) {
   return given.empty() ? name : given;
 }
 
+inline std::string Sentence(const std::string& refused, const std::vector<Reason>& reasons) {
+  if (reasons.empty()) return "'" + refused + "' cannot hold for any sizes.";
+  std::string sentence = "'" + refused + "' contradicts ";
+  for (std::size_t i = 0; i < reasons.size(); ++i) {
+    if (i > 0) sentence += i + 1 < reasons.size() ? ", " : " and ";
+    sentence += "'" + reasons[i].fact + "'";
+    if (reasons[i].label) sentence += " (" + *reasons[i].label + ")";
+  }
+  return sentence + ".";
+}
+
 inline Conflict ToConflict(const Json& op, const Json& result) {
-  return {Stated(op), ToReasons(Field(result, "conflict")), result.value("irreducible", true)};
+  const std::vector<Reason> reasons = ToReasons(Field(result, "conflict"));
+  return {result.value("detail", Sentence(Stated(op), reasons)), reasons, result.value("irreducible", true)};
 }
 
 inline std::vector<Substitution> ToSubstitutions(const Json& result) {
