@@ -54,7 +54,7 @@ def _write_dim(dim: TensorShapeProto.Dimension, inferred: int | str, sizes: Size
     if isinstance(inferred, int):
         dim.dim_value = inferred
         return
-    tree = sizes.context._solver.parser.expression(inferred)
+    tree = sizes.tree(inferred)
     own_name = dim.dim_param not in NO_NAME and dim.dim_param not in sizes.taken_names
     if not (own_name and any(name in sizes.made_up for name in tree.names)):  # the user's name says more than ours
         dim.dim_param = tree.value if tree.op == "name" else inferred

@@ -58,7 +58,7 @@ class _Reader:
 
     def _compound(self, param: str) -> Node | None:
         try:
-            tree = self._sizes.context._solver.parser.expression(param)
+            tree = self._sizes.tree(param)
         except InvalidInput:
             return None
         return None if tree.op == "name" else tree

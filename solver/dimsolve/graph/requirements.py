@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from dimsolve.context import Context
+from dimsolve.expr.printer import show
 from dimsolve.graph.dims import Condition
 from dimsolve.graph.sizes import Fact, Sizes
 from dimsolve.graph.wording import reworded
@@ -23,9 +24,17 @@ class Requirement(Result):
 def input_requirements(sizes: Sizes) -> tuple[Requirement, ...]:
     """In node order, without those that later ones imply: each of seven convolutions raises the least length."""
     facts = [fact for fact in sizes.ledger.facts if fact.kind != "definition" and sizes.is_about_inputs(fact.claim)]
-    later = Context()
-    kept = [fact for fact in reversed(facts) if not later.assume(fact.claim.text, effort=0).implied]
-    return tuple(map(_requirement, reversed(kept)))
+    return _irredundant(facts)
+
+
+def _irredundant(facts: list[Fact]) -> tuple[Requirement, ...]:
+    later, kept = Context(), []
+    for fact in reversed(facts):
+        has_alternatives = later._solver.parser.claim(fact.claim.text).op == "or"  # a later fact may rule some out
+        for text in reversed(reworded(later, fact.claim.text) if has_alternatives else [fact.claim.text]):
+            if not later.assume(text, effort=0).implied:
+                kept.append(Requirement(text, fact.label, fact.kind == "assumed"))
+    return tuple(reversed(kept))
 
 
 def data_requirements(sizes: Sizes) -> tuple[Requirement, ...]:
@@ -35,12 +44,19 @@ def data_requirements(sizes: Sizes) -> tuple[Requirement, ...]:
 
 def exactness_limits(sizes: Sizes) -> tuple[Requirement, ...]:
     """Where formulas rest on float or int32 arithmetic, the sizes within which that is known to be exact."""
-    limits: dict[str, str] = {}
+    tightest: dict[str, tuple[int, Fact]] = {}
+    others = []
     for limit, label in sizes.limits.items():
-        for part in () if sizes.holds(limit) else reworded(sizes.context, limit.text):
-            if sizes.is_about_inputs(Condition(part)):
-                limits.setdefault(part, label)
-    return tuple(Requirement(fact, label) for fact, label in limits.items())
+        if not sizes.is_about_inputs(limit) or sizes.holds(limit):
+            continue
+        for part in reworded(sizes.context, limit.text):
+            fact, tree = Fact(Condition(part), label, "required"), sizes.context._solver.parser.claim(part)
+            if tree.op == "<=" and tree.args[1].op == "int":
+                key, entry = show(tree.args[0]), (tree.args[1].value, fact)
+                tightest[key] = min(tightest.get(key, entry), entry, key=lambda pair: pair[0])
+            else:
+                others.append(fact)
+    return tuple(map(_requirement, dict.fromkeys((*(fact for _, fact in tightest.values()), *others))))
 
 
 def _requirement(fact: Fact) -> Requirement:

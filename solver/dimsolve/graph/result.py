@@ -117,7 +117,7 @@ class Inference:
         if not sizes.made_up:
             return {}
         texts = {dim for info in self.tensors.values() for dim in info.shape or () if isinstance(dim, str)}
-        used = {name for text in texts for name in sizes.context._solver.parser.expression(text).names}
+        used = {name for text in texts for name in sizes.tree(text).names}
         facts: dict[str, list[str]] = {}
         for fact in sizes.ledger.facts:
             for name in sizes.names(fact.claim):

@@ -13,7 +13,7 @@ from dimsolve.expr import syntax
 from dimsolve.expr.printer import show, show_name
 from dimsolve.graph.dims import Condition, Dim, Formula, Shape, Truth, all_of, any_of, eq, ge, le, lt, ne, product
 from dimsolve.graph.errors import Impossible
-from dimsolve.graph.wording import reworded
+from dimsolve.graph.wording import OPTIONAL_EFFORT, reworded
 from dimsolve.results import Reason
 
 _Written = TypeVar("_Written", Dim, Truth)
@@ -98,9 +98,9 @@ class Sizes:
             return dim
         known = self._simplified.get(dim.text)
         if known is None:
-            answer = self.context.resolve(dim.text)
+            answer = self.context.resolve(dim.text, effort=OPTIONAL_EFFORT)
             known = self._settled(answer.expr) if answer.value is None else answer.value
-            self._simplified[dim.text] = known
+            self._simplified[dim.text] = self._simplified[answer.expr] = known
         return known
 
     def decide(self, claim: Truth) -> bool | None:
@@ -108,7 +108,7 @@ class Sizes:
         if isinstance(claim, bool):
             return claim
         if claim.text not in self._decided:
-            answer = self.context.check(claim.text)
+            answer = self.context.check(claim.text, effort=OPTIONAL_EFFORT)
             self._decided[claim.text] = (
                 None if answer.requires else {"always": True, "never": False}.get(answer.verdict)
             )
@@ -200,6 +200,9 @@ class Sizes:
         for limit in limits:
             if isinstance(limit, Condition):
                 self.limits.setdefault(limit, self.label)
+
+    def tree(self, text: str) -> syntax.Node:
+        return self._parser.expression(text)
 
     def names(self, written: Dim | Truth) -> tuple[str, ...]:
         return self._tree(written).names if isinstance(written, Formula | Condition) else ()

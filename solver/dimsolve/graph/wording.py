@@ -6,7 +6,8 @@ the two are equivalent.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 
 from dimsolve.context import Context
 from dimsolve.expr import syntax
@@ -14,20 +15,25 @@ from dimsolve.expr.evaluate import holds
 from dimsolve.expr.printer import show, show_name
 from dimsolve.expr.syntax import Node
 
+OPTIONAL_EFFORT = 0.05  # for proofs that only make a result shorter
+
 _FAR = 2**40  # a size beyond any limit that a model states
-_NEAR = 8  # consecutive sizes tried before deciding that a claim has stopped changing
+_NEAR = 4  # consecutive sizes tried before deciding that a claim has stopped changing
+_LONGEST_PERIOD = 1024
+_MIRRORED = {"==": "==", "!=": "!=", "<=": ">=", ">=": "<="}
 
 
 def reworded(context: Context, claim: str) -> list[str]:
     """Short claims that together are equivalent to `claim`, given the facts of `context`."""
-    tree = _trimmed(context, context._solver.parser.claim(claim))
-    if tree.op == "bool" or context.check(claim).verdict == "never":
+    tree = context._solver.parser.claim(claim)
+    if _is(context, tree, "never"):
         return [claim]  # a conflict is explained best in the node's own terms
-    return [text for part in syntax.conjuncts(tree) for text in _simplest(context, part)]
+    parts = [part for part in syntax.conjuncts(_trimmed(context, tree)) if part is not syntax.TRUE]
+    return [text for part in parts for text in _simplest(context, part)]
 
 
 def _trimmed(context: Context, claim: Node) -> Node:
-    """`claim` with its sides simplified, and without the parts that the context already decides."""
+    """`claim` without the parts that the context already decides."""
     if claim.op == "not":
         inner = claim.args[0]
         if inner.op in ("and", "or"):
@@ -39,9 +45,7 @@ def _trimmed(context: Context, claim: Node) -> Node:
         parts = [_trimmed(context, arg) for arg in claim.args if not _is(context, arg, neutral)]
         parts = [inner for part in parts for inner in (part.args if part.op == claim.op else (part,))]
         return syntax.all_of(parts) if claim.op == "and" else _without_covered(context, parts)
-    if claim.op == "bool" or claim.partial:
-        return claim
-    return Node(claim.op, tuple(context._solver.simplify(side) for side in claim.args))
+    return claim
 
 
 def _without_covered(context: Context, options: list[Node]) -> Node:
@@ -57,42 +61,80 @@ def _without_covered(context: Context, options: list[Node]) -> Node:
 
 
 def _is(context: Context, claim: Node, verdict: str) -> bool:
-    answer = context._solver.check(claim)
+    answer = context._solver.check(claim, effort=OPTIONAL_EFFORT)
     return answer.verdict == verdict and not answer.requires
 
 
 def _simplest(context: Context, claim: Node) -> list[str]:
+    if claim.op in _MIRRORED and [side.op for side in claim.args] == ["name", "int"]:
+        return [show(claim)]
     text = show(claim)
-    if claim.size <= 2 and claim.op != "broadcastable":
-        return [text]
-    guess = _range_of_one(context, claim) if len(claim.names) == 1 else _minimums(context, claim)
-    if guess and guess != [text]:
+    for guess in _guesses(context, claim):
         both = " and ".join(guess)
-        if context.check(f"(({text}) and {both}) or (not ({text}) and not ({both}))"):
+        if guess and context.check(f"(({text}) and {both}) or not (({text}) or {both})", effort=OPTIONAL_EFFORT):
             return guess
-    return [text]
+    return [show(_balanced(context, claim))]
 
 
-def _range_of_one(context: Context, claim: Node) -> list[str] | None:
+def _guesses(context: Context, claim: Node) -> Iterator[list[str]]:
+    if len(claim.names) == 1:
+        yield _interval(context, claim)
+        yield _residues(context, claim)
+    else:
+        yield _minimums(context, claim)
+
+
+def _balanced(context: Context, claim: Node) -> Node:
+    """Comparisons with like terms cancelled and no subtraction: `a - 1 < b - c` is `a + c <= b`."""
+    if claim.op in ("and", "or"):
+        return Node(claim.op, tuple(_balanced(context, part) for part in claim.args))
+    if claim.op not in syntax.COMPARISONS or claim.partial:
+        return claim
+    left, right = claim.args
+    op, shift = {"<": ("<=", 1), ">": (">=", -1)}.get(claim.op, (claim.op, 0))
+    difference = context._solver.simplify(syntax.call("+", left, syntax.call("neg", right), shift), 0)
+    sides: tuple[list[Node], list[Node]] = ([], [])
+    for term in difference.args if difference.op == "+" else (difference,):
+        opposite = _opposite(term)
+        sides[opposite is not None].append(opposite or term)
+    left, right = map(syntax.total, sides)
+    if left.size + right.size > claim.size + 1:
+        return claim
+    flipped = not left.names or (op != ">=" and op != "<=" and right.op == "name" and left.op != "name")
+    return Node(_MIRRORED[op], (right, left)) if flipped else Node(op, (left, right))
+
+
+def _opposite(term: Node) -> Node | None:
+    """`-term`, if the term is written with a minus sign."""
+    if term.op == "neg":
+        return term.args[0]
+    if term.op == "int":
+        return syntax.integer(-term.value) if term.value < 0 else None
+    first = _opposite(term.args[0]) if term.op == "*" else None
+    return None if first is None else Node("*", (first, *term.args[1:]))
+
+
+def _interval(context: Context, claim: Node) -> list[str]:
     """The interval on which a claim about one symbol seems to hold."""
     (name,) = claim.names
-    known = context.bounds(show_name(name), effort=0)
+    symbol = show_name(name)
+    known = context.bounds(symbol, effort=0)
     low, high = known.min or 0, _FAR if known.max is None else known.max
 
     def true_at(size: int) -> bool:
         return holds(claim, {name: size})
 
     inside = next((size for size in (low, high) if true_at(size)), None)
-    if inside is None:
-        return None
+    if inside is None or (claim.op == "==" and _period(claim) > 1 and true_at(high)):
+        return []
     first = low if inside == low else _edge(true_at, inside, low)
     last = high if true_at(high) else _edge(true_at, inside, high)
-    near = [*range(first, first + _NEAR), *range(last - _NEAR, last + _NEAR), *range(first - _NEAR, first)]
+    near = {*range(first - _NEAR, first + _NEAR), *range(last - _NEAR, last + _NEAR)}
     if any(true_at(size) != (first <= size <= last) for size in near if low <= size <= high):
-        return None
+        return []
     if first == last:
-        return [f"{show_name(name)} == {first}"]
-    return [f"{show_name(name)} >= {first}"] * (first > low) + [f"{show_name(name)} <= {last}"] * (last < high)
+        return [f"{symbol} == {first}"]
+    return [f"{symbol} >= {first}"] * (first > low) + [f"{symbol} <= {last}"] * (last < high)
 
 
 def _edge(true_at: Callable[[int], bool], inside: int, outside: int) -> int:
@@ -103,11 +145,39 @@ def _edge(true_at: Callable[[int], bool], inside: int, outside: int) -> int:
     return inside
 
 
-def _minimums(context: Context, claim: Node) -> list[str] | None:
+def _period(tree: Node) -> int:
+    """A number of sizes after which the roundings in an expression repeat."""
+    inner = math.lcm(*map(_period, tree.args))
+    return inner * abs(tree.args[1].value) if tree.op in syntax.DIVISIONS and tree.args[1].op == "int" else inner
+
+
+def _residues(context: Context, claim: Node) -> list[str]:
+    """The remainders for which a claim about one symbol seems to hold, if they are evenly spaced or consecutive."""
+    (name,) = claim.names
+    symbol, period = show_name(name), _period(claim)
+    if not 1 < period <= _LONGEST_PERIOD:
+        return []
+    good = [size for size in range(period) if holds(claim, {name: size + period * _FAR})]
+    known = context.stride(symbol, effort=0)
+    possible = [size for size in good if (size - known.remainder) % math.gcd(known.modulus, period) == 0]
+    if not possible or len(good) == period:
+        return []
+    step = math.gcd(period, *(size - possible[0] for size in possible))
+    if len(possible) * step == period:
+        return [f"{symbol} % {step} == {possible[0]}"]
+    starts = [size for size in good if (size - 1) % period not in good]
+    if len(starts) != 1:
+        return []
+    if starts[0] + len(good) == period:
+        return [f"{symbol} % {period} >= {starts[0]}"]
+    return [f"{f'({symbol} + {period - starts[0]})' if starts[0] else symbol} % {period} < {len(good)}"]
+
+
+def _minimums(context: Context, claim: Node) -> list[str]:
     """The least size of each symbol, for a claim such as `batch*(h // 8) >= 1` that fails only for small ones."""
     far = dict.fromkeys(claim.names, _FAR)
     if claim.op not in (">=", ">", "!=") or claim.args[1].op != "int" or not holds(claim, far):
-        return None
+        return []
     guess = []
     for name in claim.names:
         low = context.bounds(show_name(name), effort=0).min or 0

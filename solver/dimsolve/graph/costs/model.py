@@ -8,6 +8,7 @@ from typing import Literal
 
 from dimsolve.graph.costs.amounts import ZERO, Amount, Amounts, Term, added, multiplied
 from dimsolve.graph.costs.liveness import live_bytes, liveness
+from dimsolve.graph.costs.order import Order
 from dimsolve.graph.dims import Dim, Formula, ge, implies, lt, maximum, select
 from dimsolve.graph.engine import Body, Frame
 from dimsolve.graph.node import Node
@@ -18,7 +19,6 @@ Kind = Literal["compute", "memory", "shape"]
 
 VIEWS = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity"})
 _PICK_FROM_FIRST_INPUT = frozenset({"Gather", "GatherElements", "GatherND", "Slice"})
-_PROOF_EFFORT = 0.02  # for dropping a term of the peak, which makes the formula shorter but no more right
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ class CostModel:
     def __init__(self, amounts: Amounts) -> None:
         self._amounts = amounts
         self._sizes = amounts.sizes
+        self._order = Order(amounts)
         self._texts: dict[tuple[tuple[Term, int], ...], str] = {}
         self._exact = True
 
@@ -126,7 +127,7 @@ class CostModel:
             moved.append(self._over_runs(body, added(row.moved for row in rows)))
             if node.rule is not None:
                 peak = self._peak(body.frame, rows)
-                held.append(self._in_one_run(body, None if peak is None else self._amounts.product((peak,))))
+                held.append(self._in_one_run(body, None if peak is None else self._amounts.opaque(peak)))
                 self._exact = False
         work = added(flops)
         return _Row("memory" if work == ZERO else "compute", work, added(moved), added(held))
@@ -141,11 +142,11 @@ class CostModel:
             return amount
         sizes, formula = self._sizes, self._amounts.dim(amount)
         if body.iteration is None:
-            return self._amounts.product((select(body.condition, formula, 0),))
+            return self._amounts.opaque(select(body.condition, formula, 0))
         local = set(sizes.names(formula)) & _made_up_since(sizes.made_up, body.iteration)
         if not local:
             proved = sizes.holds(ge(formula, 0))  # outside the loop, the body's facts hold only if it runs
-            return amount if proved else self._amounts.product((maximum(formula, 0),))
+            return amount if proved else self._amounts.opaque(maximum(formula, 0))
         count = sizes.symbol(body.iteration)
         grows = implies(lt(count + 1, body.times), ge(sizes.substituted(formula, body.iteration, count + 1), formula))
         if local != {body.iteration} or not sizes.holds(grows):
@@ -170,25 +171,11 @@ class CostModel:
             key = frozenset(item for item in amount.items() if item[0])
             if amount.get((), 0) >= by_variable_part.get(key, ZERO).get((), 0):
                 by_variable_part[key] = amount
-        sampled = [(self._amounts.samples(amount), amount) for amount in by_variable_part.values()]
-        kept: list[tuple[list[int], Amount]] = []
-        for samples, amount in sorted(sampled, key=lambda pair: pair[0][::-1], reverse=True):
-            above = [other for values, other in kept if all(map(int.__ge__, values, samples))]
-            if not any(self._amounts.covers(other, amount) for other in above):
-                kept = [pair for pair in kept if not _covers_termwise(amount, pair[1])]
-                kept.append((samples, amount))
-        return self._pruned([amount for _, amount in kept])
-
-    def _pruned(self, kept: list[Amount]) -> list[Amount]:
-        for amount in reversed(list(kept)):
-            others = [other for other in kept if other is not amount]
-            if any(self._amounts.covers(other, amount, _PROOF_EFFORT) for other in others):
-                kept = others
+        kept: list[Amount] = []
+        for amount in sorted(by_variable_part.values(), key=self._order.magnitude, reverse=True):
+            if not any(self._order.covers(other, amount) for other in kept):
+                kept = [*(other for other in kept if not self._order.covers(amount, other)), amount]
         return kept
-
-
-def _covers_termwise(large: Amount, small: Amount) -> bool:
-    return all(large.get(term, 0) >= size for term, size in small.items())
 
 
 def _made_up_since(made_up: Iterable[str], first: str) -> set[str]:

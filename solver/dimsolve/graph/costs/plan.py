@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from dimsolve.graph.costs.amounts import Amount, Amounts, added
 from dimsolve.graph.costs.liveness import liveness
 from dimsolve.graph.costs.model import VIEWS
+from dimsolve.graph.costs.order import Order
 from dimsolve.graph.dtypes import BITS
 from dimsolve.graph.engine import Frame
 from dimsolve.graph.node import Node
@@ -48,7 +49,7 @@ def plan_buffers(frame: Frame, amounts: Amounts) -> Plan:
 
 class _Planner:
     def __init__(self, frame: Frame, amounts: Amounts) -> None:
-        self._frame, self._amounts = frame, amounts
+        self._frame, self._amounts, self._order = frame, amounts, Order(amounts)
         self._blocks: list[_Block] = []
         self._free: list[_Block] = []
         self._home: dict[str, _Block] = {}
@@ -102,10 +103,10 @@ class _Planner:
         """The smallest free block that is large enough, else the largest that can grow to be, else a new one."""
         if size is None:
             return self._new_block(None, reusable=False)
-        covers, samples = self._amounts.covers, self._amounts.samples
+        covers = self._order.covers
         block = next((block for block in self._free if block.size == size), None)
         if block is None:
-            self._free.sort(key=lambda block: samples(block.size or {})[::-1])
+            self._free.sort(key=lambda block: self._order.magnitude(block.size or {}))
             block = next((block for block in self._free if covers(block.size or {}, size)), None)
         if block is None:
             block = next((block for block in reversed(self._free) if covers(size, block.size or {})), None)

@@ -5,7 +5,20 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from dimsolve.graph import dataflow
-from dimsolve.graph.dims import Condition, Dim, Formula, Truth, all_of, any_of, eq, implies, maximum, negate, select
+from dimsolve.graph.dims import (
+    Condition,
+    Dim,
+    Formula,
+    Truth,
+    all_of,
+    any_of,
+    eq,
+    implies,
+    maximum,
+    minimum,
+    negate,
+    select,
+)
 from dimsolve.graph.engine import Body, Frame
 from dimsolve.graph.errors import Impossible
 from dimsolve.graph.node import Node, Outputs, rule
@@ -134,7 +147,8 @@ class _Branch:
             return then
         chosen = select(self.condition, then, otherwise)
         if sizes.is_about_inputs(self.condition):
-            return sizes.simplify(chosen)
+            simpler = (pick(then, otherwise) for pick in (minimum, maximum) if sizes.is_total(then, otherwise))
+            return sizes.simplify(next((dim for dim in simpler if sizes.same(dim, chosen)), chosen))
         symbol = self.node.fresh(maximum(then, otherwise) if sizes.is_total(then, otherwise) else None)
         either = any_of(all_of(self.condition, eq(symbol, then)), all_of(negate(self.condition), eq(symbol, otherwise)))
         sizes.state(either, "definition")

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from dimsolve.graph import patterns
-from dimsolve.graph.dims import Dim, Shape, any_of, eq, ge, is_empty, ne, product
+from dimsolve.graph.dims import Dim, Shape, eq, ge, ne, product
 from dimsolve.graph.errors import UnknownRank
+from dimsolve.graph.factors import Quotient
 from dimsolve.graph.node import Node, Outputs, rule
 from dimsolve.graph.rules.creation import sizes_from
 from dimsolve.graph.values import Ramp, Tensor, from_array, small_size
@@ -32,17 +33,17 @@ def reshape(node: Node) -> Outputs:
     if source is None:
         node.incomplete()
         return tuple(node.fresh() if dim == -1 else dim for dim in target)
-    shared, old, new = _cancelled(source, [dim for dim in target if dim != -1])
-    if -1 in target:
-        for dim in target:
-            if dim != -1:
-                node.require(ge(dim, 1))
-        node.require(eq(old % new, 0))
-        target[target.index(-1)] = old // new
-    elif not node.sizes.same(old, new):
-        if isinstance(old, int) and isinstance(new, int) and not shared:
-            node.equate(old, new)
-        node.require(any_of(is_empty(shared), eq(old, new)))
+    known = [dim for dim in target if dim != -1]
+    if len(known) < len(target):
+        for dim in known:
+            node.require(ge(dim, 1))
+        numerator, denominator = Quotient(node.sizes, source, known).reduced()
+        node.require(eq(numerator % denominator, 0))
+        target[target.index(-1)] = numerator // denominator
+    elif all(isinstance(dim, int) for dim in (*source, *known)):
+        node.equate(product(source), product(known))
+    else:
+        node.require(Quotient(node.sizes, source, known).is_one())
     return _viewed(node, tuple(target))
 
 
@@ -61,19 +62,6 @@ def _target_dim(node: Node, source: Shape | None, axis: int, dim: Dim | None) ->
     if not node.holds(least) and not (source and axis < len(source) and node.sizes.same(dim, source[axis])):
         node.sizes.require(least, "assumed")  # below this, the entry would mean "copy" or "work it out"
     return dim
-
-
-def _cancelled(source: Shape, target: list[Dim]) -> tuple[Shape, Dim, Dim]:
-    """The dims that both shapes have, and the product of the rest of each."""
-    shared, old, new = [], [], list(target)
-    for dim in source:
-        if dim in new:
-            new.remove(dim)
-            if not isinstance(dim, int) or dim == 0:
-                shared.append(dim)
-        else:
-            old.append(dim)
-    return tuple(shared), product(old), product(new)
 
 
 @rule("Flatten", flops=0)
