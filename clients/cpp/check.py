@@ -23,7 +23,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import urllib3
 
@@ -104,25 +104,43 @@ def replay() -> None:
     cases = zip(recorded.splitlines(), printed.splitlines(), strict=True)
     rows = [compare(json.loads(case), json.loads(replayed)) for case, replayed in cases]
     names, *columns = zip(*rows, strict=True)
-    print(f"{'compile':<36}{'ops':>7}{'requests':>10}{'differ':>8}{'C++ s':>8}{'library s':>11}")
+    print(f"{'compile':<36}{'ops':>7}{'requests':>10}{'widened':>9}{'differ':>8}{'C++ s':>8}{'library s':>11}")
     total: tuple[Any, ...] = (f"all {len(names)}", *map(sum, columns))
     for row in [*rows, total]:
-        print("{:<36}{:>7}{:>10}{:>8}{:>8.2f}{:>11.2f}".format(*row))
-    if any(differences for _, _, _, differences, _, _ in rows):
+        print("{:<36}{:>7}{:>10}{:>9}{:>8}{:>8.2f}{:>11.2f}".format(*row))
+    if any(row.differ for row in rows):
         sys.exit("the C++ client's answers differ from the library's")
 
 
-def compare(case: dict[str, Any], replayed: dict[str, Any]) -> tuple[str, int, int, int, float, float]:
-    """One row of the table. Each answer that differs from the library's is printed."""
+class Row(NamedTuple):
+    name: str
+    ops: int
+    requests: int
+    widened: int  # bounds past 64 bits, which the client must widen
+    differ: int
+    seconds: float
+    library_seconds: float
+
+
+def compare(case: dict[str, Any], replayed: dict[str, Any]) -> Row:
+    """Each answer that differs from the library's is also printed."""
     ops = [{key: op[key] for key in op if key == "op" or key in OPS[op["op"]].fields} for op in case["ops"]]
     start, context = time.perf_counter(), Context()
     results = [apply_op(context, op) for op in ops]
-    seconds, differences = time.perf_counter() - start, 0
+    seconds, widened, differ = time.perf_counter() - start, 0, 0
     for op, result, answer in zip(ops, results, replayed["answers"], strict=True):
-        if not answer.items() <= ({"requires": []} | result).items():
-            differences += 1
+        expected = in_64_bits(result)
+        widened += expected != result
+        if not answer.items() <= ({"requires": []} | expected).items():
+            differ += 1
             print(f"{case['id']}: {op}: the library gives {result}, C++ gives {answer}")
-    return case["id"], len(ops), replayed["requests"], differences, replayed["seconds"], seconds
+    return Row(case["id"], len(ops), replayed["requests"], widened, differ, replayed["seconds"], seconds)
+
+
+def in_64_bits(result: dict[str, Any]) -> dict[str, Any]:
+    too_wide = {"min": (result.get("min") or 0) < -(2**63), "max": (result.get("max") or 0) >= 2**63}
+    dropped = {end: None for end in too_wide if too_wide[end]}
+    return result | dropped | {"exact": False} if dropped else result
 
 
 def main() -> None:
