@@ -1,0 +1,1 @@
+"""dimsolve inside other compilers. Each module imports its compiler, so none is imported here."""

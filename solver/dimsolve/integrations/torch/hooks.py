@@ -1,0 +1,173 @@
+"""The places where PyTorch is patched, and putting them back.
+
+The patches are process-wide and last while any block is open. They act only for the thread that opened one.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Any
+
+import sympy
+import torch
+import torch._subclasses.fake_impls
+import torch.export._trace
+from torch.fx.experimental.symbolic_shapes import ConstraintViolationError, DimDynamic, ShapeEnv
+
+from dimsolve.integrations.torch import failures, premises, size_one
+from dimsolve.integrations.torch.assistant import Assistant
+
+Function = Callable[..., Any]
+
+_assistant: ContextVar[Assistant | None] = ContextVar("dimsolve_assistant", default=None)
+
+
+def _evaluate_static(original: Function, env: ShapeEnv, expr: Any, **options: Any) -> Any:
+    """PyTorch goes first. What dimsolve adds stays outside the original, and so out of its caches."""
+    known, assistant = original(env, expr, **options), _assistant.get()
+    if known is not None or assistant is None or options.get("compute_hint") or options.get("unbacked_only"):
+        return known
+    axioms = options.get("axioms")
+    if axioms or options.get("var_to_range") is not None:
+        return None  # Inductor's loop indices, which have ranges of their own and follow C's rounding
+    return assistant.evaluate(env, expr, is_recorded_guard=axioms is not None)
+
+
+def _simplify(original: Function, *args: Any, **options: Any) -> Any:
+    """Unassisted: it rewrites recorded guards too, and asks about their `Max` terms without saying so."""
+    token = _assistant.set(None)
+    try:
+        return original(*args, **options)
+    finally:
+        _assistant.reset(token)
+
+
+def _create_symbol(
+    original: Function,
+    env: ShapeEnv,
+    val: Any,
+    source: Any,
+    dynamic_dim: DimDynamic = DimDynamic.DUCK,
+    constraint_dim: Any = None,
+    *args: Any,
+    **options: Any,
+) -> Any:
+    known = len(env.backed_var_to_val)
+    symbol = original(env, val, source, dynamic_dim, constraint_dim, *args, **options)
+    is_new = len(env.backed_var_to_val) > known  # an old one comes back with the range that guards have left it
+    if is_new and isinstance(symbol, sympy.Symbol) and symbol in env.var_to_range:
+        premises.note_new_symbol(env, symbol, constraint_dim)
+    return symbol
+
+
+def _is_contiguous(order: tuple[int, ...] | None, original: Function, a: Any, false_if_dde: bool = False) -> Any:
+    if not torch.compiler.is_dynamo_compiling() and (assistant := _assistant.get()):
+        answer = size_one.is_contiguous(assistant, a, order)
+        if answer is not None:
+            return answer
+    return original(a, false_if_dde)
+
+
+def _broadcast(original: Function, a: Any, b: Any) -> Any:
+    assistant = _assistant.get()
+    return original(a, b) if assistant is None else size_one.broadcast(assistant, original, a, b)
+
+
+def _produce_guards(original: Function, env: ShapeEnv, *args: Any, **options: Any) -> Any:
+    try:
+        return original(env, *args, **options)
+    except ConstraintViolationError as error:
+        failures.mark(error, env)
+        raise
+
+
+def _data_dependent_error(original: Function, env: ShapeEnv, expr: Any, unhinted_expr: Any, **options: Any) -> Any:
+    error = original(env, expr, unhinted_expr, **options)
+    failures.mark(error, env, unhinted_expr)  # most of these are caught inside PyTorch, so none is examined yet
+    return error
+
+
+def _export(original: Function, *args: Any, **options: Any) -> Any:
+    with _explaining_errors():
+        return original(*args, **options)
+
+
+_HOOKS: list[tuple[object, str, Function]] = [
+    (ShapeEnv, "_maybe_evaluate_static", _evaluate_static),
+    (ShapeEnv, "simplify", _simplify),
+    (ShapeEnv, "create_symbol", _create_symbol),
+    (ShapeEnv, "produce_guards_verbose", _produce_guards),
+    (ShapeEnv, "_make_data_dependent_error", _data_dependent_error),
+    (torch._prims_common, "is_contiguous", functools.partial(_is_contiguous, None)),
+    (torch._prims_common, "is_channels_last_contiguous_2d", functools.partial(_is_contiguous, (1, 3, 2, 0))),
+    (torch._prims_common, "is_channels_last_contiguous_3d", functools.partial(_is_contiguous, (1, 4, 3, 2, 0))),
+    (torch._subclasses.fake_impls, "infer_size", _broadcast),
+    (torch.export._trace, "_export", _export),
+]
+
+
+class _Patches:
+    """Counts the open blocks, since those of different threads need not close in the order they opened."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._blocks = 0
+        self._undo = contextlib.ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._blocks == 0:
+                for owner, name, hook in _HOOKS:
+                    original = getattr(owner, name)
+                    setattr(owner, name, _around(original, hook))
+                    self._undo.callback(setattr, owner, name, original)
+            self._blocks += 1
+            _forget_answers()
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._blocks -= 1
+            if self._blocks == 0:
+                self._undo.close()
+            _forget_answers()
+
+
+_patches = _Patches()
+
+
+@contextlib.contextmanager
+def assisted_by(assistant: Assistant) -> Iterator[None]:
+    token = _assistant.set(assistant)
+    try:
+        with _patches, _explaining_errors():
+            yield
+    finally:
+        _assistant.reset(token)
+
+
+@contextlib.contextmanager
+def _explaining_errors() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if assistant := _assistant.get():
+            assistant.explain(error)
+        raise
+
+
+def _around(original: Function, hook: Function) -> Function:
+    @functools.wraps(original)  # which also passes on the `cache_clear` that PyTorch calls
+    def hooked(*args: Any, **options: Any) -> Any:
+        return hook(original, *args, **options)
+
+    return hooked
+
+
+def _forget_answers() -> None:
+    """These two caches sit above the hook, and would carry answers across a block's edges."""
+    ShapeEnv._inner_evaluate_expr.cache_clear()
+    ShapeEnv.guard_or_defer_runtime_assert.cache_clear()

@@ -1,0 +1,93 @@
+"""PyTorch's SymPy expressions in dimsolve's notation.
+
+Only operations with an exact integer meaning are listed. The general SymPy bridge is not used, because it reads
+`ceiling(n / 8)` as exact, where PyTorch computes it in floating point.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import sympy
+from torch.utils._sympy import functions
+
+from dimsolve.expr.printer import show
+from dimsolve.expr.syntax import Node, call, integer, product, symbol, total
+
+_OPS = {
+    functions.FloorDiv: "//",
+    functions.CleanDiv: "//",  # its promise of no remainder comes from a guard, so it is not taken on trust
+    functions.Mod: "%",
+    functions.PythonMod: "%",
+    functions.Max: "max",
+    functions.Min: "min",
+    functions.Where: "select",
+    sympy.Mod: "%",
+    sympy.Max: "max",
+    sympy.Min: "min",
+    sympy.Abs: "abs",
+    sympy.Eq: "==",
+    sympy.Ne: "!=",
+    sympy.Lt: "<",
+    sympy.Le: "<=",
+    sympy.Gt: ">",
+    sympy.Ge: ">=",
+    sympy.And: "and",
+    sympy.Or: "or",
+    sympy.Not: "not",
+}
+
+
+class Translation(NamedTuple):
+    tree: Node
+    text: str
+    symbols: frozenset[sympy.Symbol]
+
+
+class _Untranslatable(Exception):
+    pass
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def translate(expr: Any) -> Translation | None:
+    """The expression under PyTorch's own symbol names, or None if any part of it is not integer arithmetic."""
+    return claim_about([expr], lambda trees: trees[0])
+
+
+def claim_about(exprs: Sequence[Any], build: Callable[[list[Node]], Node]) -> Translation | None:
+    """What `build` makes of the expressions' trees."""
+    try:
+        tree = build([_tree(expr) for expr in exprs])
+    except _Untranslatable:
+        return None
+    symbols = frozenset().union(*(expr.free_symbols for expr in exprs))
+    # SymPy tells symbols apart by their assumptions too, and dimsolve by name alone.
+    return Translation(tree, show(tree), symbols) if len(symbols) == len(tree.names) else None
+
+
+def _tree(expr: Any) -> Node:
+    kind = type(expr)
+    if kind is sympy.Symbol and expr.is_integer:
+        return symbol(expr.name)
+    if isinstance(expr, sympy.Integer):
+        return integer(int(expr))
+    if kind is sympy.Add:
+        return total(map(_tree, sorted(expr.args, key=lambda term: (term.is_Integer, _is_negated(term)))))
+    if kind is sympy.Mul:
+        if expr.args[0] is sympy.S.NegativeOne:
+            return call("neg", product(map(_tree, expr.args[1:])))
+        return product(map(_tree, expr.args))
+    if kind in (sympy.Pow, functions.PowByNatural) and isinstance(expr.args[1], sympy.Integer) and expr.args[1] >= 0:
+        return Node("**", (_tree(expr.args[0]),), int(expr.args[1]))
+    if kind is sympy.Piecewise and len(expr.args) == 2 and expr.args[1].cond is sympy.true:
+        (then, condition), (otherwise, _) = expr.args
+        return call("select", _tree(condition), _tree(then), _tree(otherwise))
+    if kind in _OPS:
+        return call(_OPS[kind], *map(_tree, expr.args))
+    raise _Untranslatable
+
+
+def _is_negated(term: Any) -> bool:
+    return bool(term.is_Mul and term.args[0].is_Integer and term.args[0] < 0)
