@@ -130,6 +130,7 @@ BAD_INPUT = [
     (lambda c: c.tensor("y", ["p"], effort=-1), InvalidInput, "effort"),
     (lambda c: c.tensor("y", "pq"), InvalidInput, "must be a list"),
     (lambda c: c.tensor("y", [1] * 65), InvalidInput, "limit is 64"),
+    (lambda c: c.tensor("y", [10**99] * 64), InvalidInput, "100 digits"),
     (lambda c: c.alias("y", "x"), InvalidInput, "unknown tensor 'y'"),
     (lambda c: c.shape("y"), InvalidInput, "unknown tensor 'y'"),
     (lambda c: c.same_numel("x", "y"), InvalidInput, "unknown tensor 'y'"),

@@ -302,3 +302,9 @@ def test_bind_names_what_a_bad_shape_breaks():
     assert context.bind({"x": [8, 4]}).conflict == (Reason("2*m + 1 == 4", "dim 1 of x"),)
     assert [reason.label for reason in context.bind({"x": [8, 3], "y": [16]}).conflict] == ["dim 0 of x", "dim 0 of y"]
     assert not context.bind({"y": [8]}, given=["n == 3"])
+
+
+def test_bind_names_the_default_range_when_that_is_what_breaks():
+    context = Context(default_min=1)
+    context.tensor("x", ["n"])
+    assert context.bind({"x": [0]}).conflict == (Reason("n >= 1", "default_min"), Reason("n == 0", "dim 0 of x"))

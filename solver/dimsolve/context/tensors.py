@@ -58,7 +58,8 @@ class TensorOps(DimOps):
     @op("fact")
     def broadcast_shapes(self, shapes: Sequence[Shape], *, label: str | None = None, effort: Effort = None) -> Shaped:
         """State that shapes broadcast together, as in NumPy, and give the result's shape."""
-        read = [self._shape(f"shapes[{i}]", shape) for i, shape in enumerate(checked_list("shapes", shapes))]
+        operands = checked_list("shapes", shapes, arguments.MAX_OPERANDS)
+        read = [self._shape(f"shapes[{i}]", shape) for i, shape in enumerate(operands)]
         with self._solver.atomic():
             result = sizes.shaped(self._solver, *self._table.broadcast_shapes(read, label, effort), effort)
         self._announce(result)

@@ -36,6 +36,11 @@ def numel(dims: Iterable[Node], times: int = 1) -> Node:
     return _scaled(constant * times, factors)
 
 
+def largest_constant(dims: Iterable[Node]) -> int:
+    """A bound on the literals that the rules here can make from `dims`."""
+    return math.prod(abs(_factored([dim])[0]) or 1 for dim in dims)
+
+
 def byte_size(dims: Dims, bits: int) -> Node:
     """Elements narrower than a byte are packed, and the last byte is padded."""
     return numel(dims, bits // 8) if bits % 8 == 0 else call("ceildiv", numel(dims, bits), 8)

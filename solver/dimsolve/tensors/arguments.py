@@ -10,11 +10,12 @@ from dimsolve.errors import InvalidInput
 from dimsolve.expr.evaluate import Undefined, evaluate
 from dimsolve.expr.printer import show
 from dimsolve.expr.syntax import Node, integer
-from dimsolve.tensors.algebra import Dims, is_literal
+from dimsolve.tensors.algebra import Dims, is_literal, largest_constant
 from dimsolve.tensors.table import TensorTable
 
 MAX_RANK = 64  # as in NumPy
 MAX_LIST = 4096
+MAX_OPERANDS = 256  # of one broadcast, whose fact relates every pair of them
 
 _Choice = TypeVar("_Choice", bound=str)
 
@@ -67,12 +68,14 @@ def read_shape(table: TensorTable, field: str, shape: object) -> Dims:
     """A list of sizes, or the dims of the tensor that it names."""
     if isinstance(shape, str):
         return table[shape].dims
-    return tuple(_read_dim(table, field, axis, dim, 0) for axis, dim in _axes(field, shape))
+    return _read_dims(table, field, checked_list(field, shape, MAX_RANK), 0)
 
 
 def read_open_shape(table: TensorTable, shape: object) -> list[Node | None]:
     """A list of sizes, with None where it has null or -1."""
-    dims = (_read_dim(table, "shape", axis, -1 if dim is None else dim, -1) for axis, dim in _axes("shape", shape))
+    dims = _read_dims(
+        table, "shape", [-1 if dim is None else dim for dim in checked_list("shape", shape, MAX_RANK)], -1
+    )
     return [None if is_literal(dim, -1) else dim for dim in dims]
 
 
@@ -80,7 +83,7 @@ def read_target(table: TensorTable, to: object) -> Dims:
     """The target of a reshape: a shape in which one dim may be -1."""
     if isinstance(to, str):
         return table[to].dims
-    dims = tuple(_read_dim(table, "to", axis, dim, -1) for axis, dim in _axes("to", to))
+    dims = _read_dims(table, "to", checked_list("to", to, MAX_RANK), -1)
     open_axes = [str(axis) for axis, dim in enumerate(dims) if is_literal(dim, -1)]
     if len(open_axes) > 1:
         raise InvalidInput(f"only one dim of 'to' may be -1, but dims {' and '.join(open_axes)} are", "invalid_shape")
@@ -91,8 +94,12 @@ def negative_size(field: str, axis: int, size: int) -> InvalidInput:
     return InvalidInput(f"dim {axis} of {field} is {size}, and a size cannot be negative", "invalid_shape")
 
 
-def _axes(field: str, shape: object) -> Iterable[tuple[int, Any]]:
-    return enumerate(checked_list(field, shape, MAX_RANK))
+def _read_dims(table: TensorTable, field: str, shape: list[Any], least: int) -> Dims:
+    dims = tuple(_read_dim(table, field, axis, dim, least) for axis, dim in enumerate(shape))
+    digits = table.solver.limits.literal_digits
+    if largest_constant(dims) >= 10**digits and not table.solver.is_trusting:
+        raise InvalidInput(f"the constant dims of {field} multiply to more than {digits} digits", "constant_too_large")
+    return dims
 
 
 def _read_dim(table: TensorTable, field: str, axis: int, dim: object, least: int) -> Node:

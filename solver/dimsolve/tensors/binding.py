@@ -64,8 +64,10 @@ def bind(table: TensorTable, observed: Sequence[Observation], exprs: Sequence[No
         except Conflict as conflict:
             return refusal(conflict) if conflict.conflict else _mismatch(solver, observed, conflict, effort)
         known = _Known(Search(solver, effort))
-        for name in list(solver.store.names):
+        observed_names = [name for seen in observed for name in seen.expr.names]
+        for name in dict.fromkeys([*observed_names, *solver.store.names]):
             known.solve_for(name)
+        known.search.renew()
         shapes = {name: [known.value(dim) for dim in tensor.dims] for name, tensor in table.tensors.items()}
         return Binding(
             ok=True,
@@ -86,8 +88,22 @@ def _mismatch(solver: Solver, observed: Sequence[Observation], whole: Conflict, 
         try:
             solver.assume(seen.claim, None, seen.source, effort)
         except Conflict as conflict:
-            return replace(refusal(conflict), conflict=(*conflict.conflict, seen.reason))
+            claims = [seen.claim, *(other.claim for other in observed if other.reason in conflict.conflict)]
+            causes = (*conflict.conflict, *_default_ranges(solver, all_of(claims), effort))
+            explained = Conflict(conflict.fact, causes, conflict.irreducible)
+            return replace(refusal(explained), conflict=(*causes, seen.reason))
     return refusal(whole)
+
+
+def _default_ranges(solver: Solver, impossible: Node, effort: float | None) -> list[Reason]:
+    """The ranges that rule out a claim which some integers do satisfy. Conflicts leave these unsaid."""
+    low = solver.store.default_min
+    with contextlib.suppress(OutOfEffort):
+        model = Solver(None, solver.limits).find_model(impossible, effort)
+        if model and low is not None:
+            below = [name for name in impossible.names if model[name] < low == solver.store.declared_range(name)[0]]
+            return [Reason(show(call(">=", symbol(name), low)), "default_min") for name in below]
+    return []
 
 
 def _whole(shape: Sequence[int | None]) -> tuple[int, ...] | None:
@@ -112,8 +128,7 @@ class _Known:
         with contextlib.suppress(Undefined, OutOfEffort, Exhausted):
             if all(name in self.sizes for name in expr.names):
                 return int(evaluate(expr, self.sizes))
-            self.search.spend()
-            resolved = self.search.solver.resolve(expr, self.search.effort)
+            resolved = self.search.resolve(expr)
             if not resolved.requires:
                 return self._only_value(expr) if resolved.value is None else resolved.value
         return None

@@ -67,7 +67,7 @@ class BoxFinder:
             with contextlib.suppress(OutOfEffort, Conflict):
                 boxes.extend(self._tidied(box) for box in self._of_one_symbol() if self._useful(box))
             for _ in range(_MODELS_WIDENED if len(self.names) <= _MOST_SYMBOLS else 0):
-                with contextlib.suppress(OutOfEffort):
+                with contextlib.suppress(OutOfEffort, Conflict):
                     model = self._typical_model([negation(all_of(box_facts(box))) for box in boxes])
                     if model is None:
                         break

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from dimsolve.errors import Conflict
-from dimsolve.expr.definedness import defined
+from dimsolve.expr.definedness import conditions
 from dimsolve.expr.printer import show
-from dimsolve.expr.syntax import Node, all_of, call, conjuncts, negation, walk
+from dimsolve.expr.syntax import Node, all_of, call, negation, walk
 from dimsolve.tensors.algebra import distinct
 from dimsolve.tensors.results import Case, Cases
 from dimsolve.tensors.search import Exhausted, Search, holding
@@ -26,31 +27,28 @@ class _Branch:
 
 
 def cases(search: Search, exprs: Sequence[Node], limit: int) -> Cases:
-    splitter = _Splitter(search, exprs)
+    granted = distinct(condition for expr in exprs for condition in conditions(expr))
     found: list[Case] = []
-    requires = [show(claim) for claim in splitter.granted]
     try:
-        for case in splitter.leaves():
-            if len(found) == limit:
-                return Cases(tuple(found), False, tuple(requires))
-            found.append(case)
+        granted = [claim for claim in granted if not search.proves(claim)]
+        splitter = _Splitter(search, granted)
+        found.extend(itertools.islice(splitter.leaves(tuple(exprs)), limit + 1))
+        complete = splitter.complete and len(found) <= limit
     except Exhausted:
-        splitter.complete = False
-    return Cases(tuple(found), splitter.complete, tuple(requires))
+        complete = False
+    return Cases(tuple(found[:limit]), complete, tuple(map(show, granted)))
 
 
 class _Splitter:
     """A depth-first walk over the broadcasts, innermost first, that prunes what has no model."""
 
-    def __init__(self, search: Search, exprs: Sequence[Node]) -> None:
+    def __init__(self, search: Search, granted: Sequence[Node]) -> None:
         self.search = search
-        self.exprs = tuple(exprs)
+        self.granted = granted  # what the expressions need in order to be defined
         self.complete = True
-        conditions = distinct(part for expr in exprs if expr.partial for part in conjuncts(defined(expr)))
-        self.granted = [claim for claim in conditions if not search.solver.check(claim, False, search.effort)]
 
-    def leaves(self) -> Iterator[Case]:
-        pending = [_Branch(self.exprs)] if self._feasible(()) else []
+    def leaves(self, exprs: tuple[Node, ...]) -> Iterator[Case]:
+        pending = [_Branch(exprs)] if self._feasible(()) else []
         while pending:
             branch = pending.pop()
             broadcast = _innermost_broadcast(branch.exprs)
@@ -110,13 +108,9 @@ class _Splitter:
         solver = self.search.solver
         try:
             with solver.supposing([(all_of([*self.granted, *branch.when]), None)], self.search.effort):
-                return tuple(self._simplified(expr) for expr in branch.exprs)
+                return tuple(self.search.simplify(expr) for expr in branch.exprs)
         except Conflict:  # an unverified fact has turned out to leave no model
             return branch.exprs
-
-    def _simplified(self, expr: Node) -> Node:
-        self.search.spend()
-        return self.search.solver.simplify(expr, self.search.effort)
 
 
 def _case(when: Sequence[Node], exprs: Sequence[Node]) -> Case:

@@ -87,7 +87,7 @@ class _Joining:
             return written[0]
         with contextlib.suppress(Exhausted):
             pairs = list(zip(self.arms, sizes, strict=True))
-            for form in distinct([*written, *(arm.simplify(size) for arm, size in pairs)]):
+            for form in distinct([*written, *(self.search.simplify(size, arm) for arm, size in pairs)]):
                 if all(self.search.proves(call("==", form, size), solver=arm) for arm, size in pairs):
                     return form
         return None
@@ -118,6 +118,8 @@ class _Joining:
                 self._state_if_common(claim, None)
             for claim in distinct(claims):
                 self._state_if_common(claim, claims[claim])
+        self.search.renew()
+        with contextlib.suppress(Exhausted):
             for expr in distinct([*sizes, *(expr for claim in claims for expr in _limited_by(claim))]):
                 for claim in self._hull(expr):
                     self._state(claim, None)
@@ -132,8 +134,7 @@ class _Joining:
         oldest: dict[tuple[str, ...], Node] = {}
         definitions = []
         for size in sizes:
-            self.search.spend()
-            forms = [arm.simplify(size) for arm in self.arms]
+            forms = [self.search.simplify(size, arm) for arm in self.arms]
             if (twin := oldest.setdefault(tuple(map(show, forms)), size)) is not size:
                 yield call("==", size, twin)
             definitions += [call("==", size, form) for form in distinct(forms) if form.names != size.names]
@@ -146,7 +147,7 @@ class _Joining:
             return
         low, high = _hull([(bounds.min, bounds.max) for bounds in ranges])
         yield call("==", expr, low) if low is not None and low == high else within(expr, low, high)
-        strides = [arm.stride(expr, None) for arm in self.arms]
+        strides = [self.search.stride(expr, arm) for arm in self.arms]
         remainder = strides[0].remainder
         modulus = math.gcd(*(part for stride in strides for part in (stride.modulus, stride.remainder - remainder)))
         if modulus > 1:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
+from typing import TypeVar
 
 from dimsolve.decide.budget import OutOfEffort
 from dimsolve.decide.runtime import RUNTIME
@@ -10,10 +12,13 @@ from dimsolve.decide.solver import Solver
 from dimsolve.expr.arguments import checked_effort
 from dimsolve.expr.definedness import defined
 from dimsolve.expr.syntax import Node, all_of, call, negation
-from dimsolve.results import Bounds
+from dimsolve.results import Bounds, Resolved, Stride
 
-_QUESTIONS = 50_000
-_UNDECIDED = 8  # each of these has cost a whole budget
+_Answer = TypeVar("_Answer")
+
+_STEPS = 1_000_000
+_STEPS_PER_QUESTION = 10
+_STEPS_PER_UNDECIDED = 100_000  # Z3 has then run to its own limit, which the solver's count understates
 
 
 class Exhausted(Exception):
@@ -21,29 +26,34 @@ class Exhausted(Exception):
 
 
 class Search:
-    """Questions to `solver`, each with the caller's effort. Any of them raises `Exhausted` past the allowance."""
+    """Questions to `solver`, or to another one, each with the caller's effort.
+
+    Any of them raises `Exhausted` past the allowance, which is counted in steps so that answers repeat.
+    """
 
     def __init__(self, solver: Solver, effort: float | None) -> None:
         self.solver = solver
         self.effort = checked_effort(effort)
-        self._questions_left = _QUESTIONS
-        self._undecided_left = _UNDECIDED
         self._deadline = time.monotonic() + RUNTIME.get().seconds_per_op
+        self.renew()
+
+    def renew(self) -> None:
+        """Begin a phase that an earlier, optional one must not starve. The deadline stands."""
+        self._steps_left = int(_STEPS * max(self.effort, 1))
 
     def spend(self) -> None:
-        self._questions_left -= 1
-        if self._questions_left < 0 or self._undecided_left < 0 or time.monotonic() > self._deadline:
+        self._steps_left -= _STEPS_PER_QUESTION
+        if self._steps_left < 0 or time.monotonic() > self._deadline:
             raise Exhausted
         if on_progress := RUNTIME.get().on_progress:
             on_progress()
 
     def model(self, *claims: Node, solver: Solver | None = None) -> dict[str, int] | None:
         """Sizes at which all the claims hold, or None if there are none. Raises `OutOfEffort` when undecided."""
-        self.spend()
         try:
-            return (solver or self.solver).find_model(all_of(claims), self.effort)
+            return self._ask(Solver.find_model, all_of(claims), solver)
         except OutOfEffort:
-            self._undecided_left -= 1
+            self._steps_left -= int(_STEPS_PER_UNDECIDED * self.effort)
             raise
 
     def possible(self, *claims: Node, solver: Solver | None = None) -> bool | None:
@@ -58,8 +68,24 @@ class Search:
         return self.possible(*given, failure(claim), solver=solver) is False
 
     def bounds(self, expr: Node, solver: Solver | None = None) -> Bounds:
+        return self._ask(Solver.bounds, expr, solver)
+
+    def stride(self, expr: Node, solver: Solver | None = None) -> Stride:
+        return self._ask(Solver.stride, expr, solver)
+
+    def resolve(self, expr: Node) -> Resolved:
+        return self._ask(Solver.resolve, expr, None)
+
+    def simplify(self, expr: Node, solver: Solver | None = None) -> Node:
+        return self._ask(Solver.simplify, expr, solver)
+
+    def _ask(self, question: Callable[[Solver, Node, float], _Answer], node: Node, solver: Solver | None) -> _Answer:
         self.spend()
-        return (solver or self.solver).bounds(expr, self.effort)
+        solver = solver or self.solver
+        try:
+            return question(solver, node, self.effort)
+        finally:
+            self._steps_left -= solver.steps_spent
 
 
 def holding(claim: Node) -> Node:

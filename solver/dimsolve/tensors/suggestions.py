@@ -29,6 +29,7 @@ def suggest(search: Search, claim: Node) -> Suggestions:
             return Suggestions(())
         relations = _relations(search, claim)
         candidates = [box_facts(box) for box in BoxFinder(search, claim).ranked()]
+    search.renew()
     with contextlib.suppress(Exhausted):
         candidates = _weakest(search, candidates)[: _MOST_SUGGESTIONS - 1]
         relations = [facts for facts in relations if not any(_implies(search, facts, box) for box in candidates)]

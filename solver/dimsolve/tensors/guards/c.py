@@ -150,7 +150,7 @@ class _Writer:
     def _search(self, root: Root) -> Iterator[str]:
         size, step = self.identifiers[root.name], self.code(integer(root.step))
         yield f"int64_t {size} = {self.code(integer(root.start))};"
-        yield f"for (int64_t leap = {self.code(root.premise)} ? {step} : 0; leap >= {step} && !overflow;) {{"
+        yield f"for (int64_t leap = {self.code(root.first_leap)}; leap >= {step} && !overflow;) {{"
         yield f"    int64_t last = {size};"
         yield f"    {size} = {self._helper('add', 'last', 'leap')};"
         yield f"    if ({self.code(call('<=', root.rising, root.target))}) leap += leap <= INT64_MAX / 2 ? leap : 0;"

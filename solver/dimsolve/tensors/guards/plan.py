@@ -112,6 +112,7 @@ def _solve(solution: Solution, required: list[Check], dims: Mapping[str, Node]) 
     extend()
     with contextlib.suppress(Exhausted):
         derived.extend(_derived_equations(solution))
+    solution.search.renew()
     extend()
     opaque = {_shape_of(dim): name for name, dim in reversed(list(dims.items())) if solution.unknowns(dim)}
     if opaque:
@@ -126,8 +127,7 @@ def _derived_equations(solution: Solution) -> Iterator[Node]:
     solver = solution.search.solver
     if any(name not in solution.conditions for name in solver.store.names):
         for name in list(solver.store.names):
-            solution.search.spend()
-            size, value = symbol(name), solver.simplify(symbol(name))
+            size, value = symbol(name), solution.search.simplify(symbol(name))
             if value.names != (name,):
                 yield call("==", size, value)
 
@@ -176,7 +176,7 @@ def _consequences(search: Search, dims: Mapping[str, Node]) -> list[Check]:
     claims: list[Node] = []
     with contextlib.suppress(Exhausted):
         for variable, dim in dims.items():
-            bounds, stride = search.bounds(dim), search.solver.stride(dim, search.effort)
+            bounds, stride = search.bounds(dim), search.stride(dim)
             claims += conjuncts(within(symbol(variable), bounds.min, bounds.max))
             if stride.modulus > 1:
                 claims.append(call("==", call("%", symbol(variable), stride.modulus), stride.remainder))

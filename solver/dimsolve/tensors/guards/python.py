@@ -80,7 +80,7 @@ class _Writer:
 
     def _search(self, root: Root) -> Iterator[str]:
         size = self.identifiers[root.name]
-        yield f"{size}, leap = {root.start}, {root.step} if {self.code(root.premise, 1)} else 0"
+        yield f"{size}, leap = {root.start}, {self.code(root.first_leap)}"
         yield f"while leap >= {root.step}:"
         yield f"    {size} += leap"
         yield f"    if {self.code(call('<=', root.rising, root.target))}:"

@@ -31,6 +31,7 @@ def necessary(
 
     The proofs are made in a solver that knows only what the emitted code does, not the context's facts.
     """
+    search.renew()
     pruner = _Pruner(search)
     pruner.grant(call(">=", symbol(dim), 0) for dim in dims)
     pruner.grant(map(_guarantee, definitions))

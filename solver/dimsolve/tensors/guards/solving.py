@@ -41,6 +41,11 @@ class Root:
     target: Node
     premise: Node
 
+    @property
+    def first_leap(self) -> Node:
+        """The search doubles its leap after a success and halves it after a failure, and ends below `step`."""
+        return integer(self.step) if self.premise is TRUE else call("select", self.premise, self.step, 0)
+
 
 class Solution:
     """Definitions in an order in which they can be computed."""
@@ -135,7 +140,7 @@ class Solution:
         low = self.search.bounds(size).min
         if low is None:
             return None
-        stride = self.search.solver.stride(size, self.search.effort)
+        stride = self.search.stride(size)
         step = stride.modulus or 1
         start = low + (stride.remainder - low) % step
         here, after = (substitute(rising, {name: call("+", call("*", step, size), k)}) for k in (start, start + step))
