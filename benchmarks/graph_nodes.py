@@ -73,7 +73,7 @@ def judge(case: Any) -> tuple[str, str]:
             sizes[f"{value.name}.length"] = len(data)
     document["requires"] = [each for each in document["requires"] if _decidable(each["fact"], sizes)]
     if not admits(document, sizes):
-        refuses = not admits(document, sizes, assumptions=False)
+        refuses = admits(document, sizes, only_assumed=True)
         return "wrong" if refuses else "opaque", f"requires {document['requires']} at {sizes}"
     outcomes = [
         _judge_output(document["tensors"][output.name], _as_array(data), sizes)

@@ -24,8 +24,8 @@ def value_of(formula: int | str, sizes: Sizes) -> int | None:
     return evaluate(tree, sizes) if set(tree.names) <= set(sizes) else None
 
 
-def admits(document: Mapping[str, Any], sizes: Sizes, assumptions: bool = True) -> bool:
-    facts = [each["fact"] for each in document["requires"] if assumptions or not each.get("assumed")]
+def admits(document: Mapping[str, Any], sizes: Sizes, only_assumed: bool = False) -> bool:
+    facts = [each["fact"] for each in document["requires"] if each.get("assumed") or not only_assumed]
     return all(holds(_PARSER.claim(fact), sizes) for fact in facts)
 
 
@@ -88,7 +88,7 @@ def score(model: onnx.ModelProto, document: Mapping[str, Any], trials: Sequence[
             result.admitted += [sizes] * admits(document, sizes)
         elif admits(document, sizes):
             runs.append((sizes, {name: (array.shape, array.dtype.name) for name, array in tensors.items()}))
-        elif not admits(document, sizes, assumptions=False):
+        elif admits(document, sizes, only_assumed=True):
             result.refused.append(sizes)
     for name in runs[0][1] if runs else ():
         _score_tensor(result, name, document["tensors"][name], [(sizes, *real[name]) for sizes, real in runs])

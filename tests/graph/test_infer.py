@@ -176,6 +176,7 @@ def test_a_file_that_is_not_a_whole_model(tmp_path):
     whole = (MODELS / "resnet_ts11.onnx").read_bytes()
     assert all("truncated" in refusal(whole[:length]) for length in (2, 100, len(whole) // 2, len(whole) - 4))
     assert "not an ONNX model" in refusal(b"<html>404</html>")
+    assert "not UTF-8" in refusal(whole.replace(b"batch", b"b\xfftch"))
     assert "is empty" in refusal(b"")
     assert "cannot read" in refusal(tmp_path / "missing.onnx")
 

@@ -101,6 +101,15 @@ EXACT = {
         f"""{SCALARS} go = Equal(#0, #0) y, all = Loop(b, go, x) <body = g (int64 i, bool c, float[?] s)
             => (bool d, float[?] t, float[?] u) {{ d = Identity(c) t = Concat<axis=0>(s, z) u = Identity(#[1.0]) }}>""",
     ),
+    "loop that settles": (
+        TWO,
+        f"""{SCALARS} go = Equal(#0, #0) y = Loop(b, go, #[0.0]) <body = g (int64 i, bool c, float[?] s)
+            => (bool d, float[?] t) {{ d = Identity(c) t = Add(s, x) }}>""",
+    ),
+    "reshape into windows": (
+        AB,
+        """s = Shape(x) u = Add(s, #[1]) n = Div(u, #[2]) t = Concat<axis=0>(n, #[4]) y = Reshape(x, t)""",
+    ),
     "loop that indexes": (
         TWO,
         f"""{SCALARS} go = Equal(#0, #0) y = Loop(b, go) <body = g (int64 i, bool c) => (bool d, float u)
@@ -118,7 +127,7 @@ EXACT = {
             {{ d = Identity(c) t = SequenceInsert(s, x) }}> y = ConcatFromSequence<axis=0>(all)""",
     ),
     "scan": (
-        "float[a, b] x, float[a] z",
+        "float[a, 3] x, float[b] z",
         """s, y = Scan<num_scan_inputs=1, scan_input_axes=[1], scan_output_axes=[-1], body = g (float[?] p, float[?] q)
             => (float[?] r, float[?] o) { r = Add(p, q) o = Concat<axis=0>(r, q) }>(z, x)""",
     ),

@@ -11,7 +11,7 @@ from dimsolve.graph import dataflow
 from dimsolve.graph.constants import Constants, read_sparse
 from dimsolve.graph.dims import Dim, Formula, Truth
 from dimsolve.graph.errors import Impossible, Operand, UnknownRank, invalid_model
-from dimsolve.graph.model import captured, in_running_order, node_name
+from dimsolve.graph.model import captured, check_names, in_running_order, node_name
 from dimsolve.graph.node import RULES, Node, Outputs, standard_domain
 from dimsolve.graph.schemas import Signature, signature
 from dimsolve.graph.sizes import Sizes
@@ -128,16 +128,19 @@ class Frame:
         for name in outputs:
             if name not in self:
                 raise invalid_model(f"nothing defines the output '{name}'")
+        check_names(self.values)
         self.output_names = outputs
 
     def _run_node(self, proto: NodeProto) -> None:
         op, domain = proto.op_type, standard_domain(proto.domain)
-        name = self._prefix + (proto.name or node_name(proto))
+        name = proto.name or node_name(proto)
+        check_names((name, op))
+        name = self._prefix + name
         node = Node(self, f"{domain}.{op}" if domain else op, name, proto.input[:], proto.output[:], self._bound(proto))
         node.inputs = [self.lookup(each) if each else None for each in node.input_names]
         node.opset = self._opsets.get(domain, 0)
         node.rule = RULES.get((domain, op))
-        if node.rule is None or op in ("If", "Loop", "Scan", "SequenceMap"):
+        if node.rule is None or domain or op in ("If", "Loop", "Scan", "SequenceMap"):
             self._capture(node, proto)
         self.sizes.label = node.label
         self.run.visited += 1
@@ -177,6 +180,8 @@ class Frame:
             self.run.unsupported[node.name, node.op] = None
             node.incomplete()
             return [Tensor(None) for _ in node.output_names]
+        if not domain and node.opset < 1:
+            raise node.error("the model imports no opset of the standard domain")
         schema = None if domain else _checked_signature(node)
         if not node.rule.complete:
             node.incomplete()
@@ -243,10 +248,10 @@ def _listed(outputs: Outputs) -> list[Value]:
     return [outputs]  # type: ignore[list-item]
 
 
-def _checked_signature(node: Node) -> Signature:
-    schema = signature(node.op, min(max(node.opset, 0), 2**31 - 1))
+def _checked_signature(node: Node) -> Signature | None:
+    schema = signature(node.op, min(node.opset, 2**31 - 1))
     if schema is None:
-        raise node.error(f"opset {node.opset} has no such op")
+        return None
     for name, attribute in node.attributes.items():
         if attribute.type != schema.attribute_types.get(name, attribute.type):
             node.attribute(name, schema.attribute_types[name])

@@ -7,12 +7,15 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import TYPE_CHECKING
 
 from dimsolve.expr.evaluate import Undefined, evaluate
 from dimsolve.expr.printer import show
 from dimsolve.expr.syntax import Node
 from dimsolve.graph.dims import Dim, Formula, Shape, Truth, all_of, any_of, eq, ge, is_empty, le, product
-from dimsolve.graph.sizes import Sizes
+
+if TYPE_CHECKING:
+    from dimsolve.graph.sizes import Sizes
 
 _FAR = 2**40 * 3**4 * 5**2 * 7  # where the ratio of two dims has settled, and the usual strides divide
 
@@ -78,7 +81,7 @@ class Quotient:
         top, bottom, above, below = self._top, self._bottom, [], []
         for group in grouped(self._sizes, self._above, self._below):
             ratio = self._ratio(group)
-            if ratio is not None and self._sizes.same(*self._balanced(group, ratio)):
+            if ratio is not None and self._sizes.holds(eq(*self._balanced(group, ratio))):
                 top, bottom = top * ratio.numerator, bottom * ratio.denominator
             else:
                 above += group.left
@@ -102,11 +105,11 @@ class Quotient:
         """
         groups = grouped(self._sizes, self._above, self._below)
         ratios = [ratio for group in groups if (ratio := self._ratio(group)) is not None]
-        if len(groups) < 2 or len(ratios) < len(groups) or math.prod(ratios) * self._top != self._bottom:
+        if not groups or len(ratios) < len(groups) or math.prod(ratios) * self._top != self._bottom:
             return None
         holds = self._sizes.holds
         pairs = list(map(self._balanced, groups, ratios))
-        if all(self._sizes.same(*pair) for pair in pairs):
+        if all(holds(eq(*pair)) for pair in pairs):
             return True
         for ordered in (pairs, [(right, left) for left, right in pairs]):
             if all(holds(ge(small, 0)) and holds(le(small, large)) for small, large in ordered):

@@ -9,6 +9,7 @@ from dimsolve.expr.printer import show
 from dimsolve.expr.syntax import Node
 from dimsolve.graph.dims import Dim, Formula, Shape, ge
 from dimsolve.graph.dtypes import INTEGER_RANGES, NAMES
+from dimsolve.graph.model import check_names
 from dimsolve.graph.sizes import Sizes
 from dimsolve.graph.values import Fed, Maybe, Tensor, TensorList, Value
 
@@ -28,6 +29,7 @@ def fed_inputs(graph: GraphProto) -> list[ValueInfoProto]:
 def read_inputs(graph: GraphProto, sizes: Sizes) -> dict[str, Value]:
     declared = fed_inputs(graph)
     params = [dim.dim_param for value in declared for dim in _dims(value.type) if dim.dim_param not in NO_NAME]
+    check_names((*params, *(value.name for value in declared)))
     reader = _Reader(sizes, list(dict.fromkeys(params)))
     return {value.name: reader.value(value.name, value.type) for value in declared}
 

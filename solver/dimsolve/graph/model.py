@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 import os
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
@@ -48,6 +48,12 @@ def _checked(model: ModelProto, what: str) -> ModelProto:
     if not model.opset_import:
         raise invalid_model(f"{what} names no opset: it is truncated, or is not an ONNX model")
     return model
+
+
+def check_names(names: Iterable[object]) -> None:
+    """Protobuf hands over a string that is not UTF-8 as bytes."""
+    if bytes in map(type, names):
+        raise invalid_model("the model is damaged: it has a name that is not UTF-8")
 
 
 def subgraphs(node: NodeProto) -> Iterator[GraphProto]:

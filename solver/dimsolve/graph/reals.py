@@ -16,7 +16,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -75,7 +75,7 @@ def converted(value: Real, dtype: str) -> Real | None:
     """`value` cast to another float type."""
     if value.roundings:
         return None
-    return Real(value.numerator, value.denominator, 0, (*value.limits, _fits(value.numerator, dtype)), value.source)
+    return replace(value, limits=(*value.limits, _fits(value.numerator, dtype)))
 
 
 def combine(op: str, left: Real | float, right: Real | float, dtype: str) -> Real | None:

@@ -28,11 +28,15 @@ def input_requirements(sizes: Sizes) -> tuple[Requirement, ...]:
 
 
 def _irredundant(facts: list[Fact]) -> tuple[Requirement, ...]:
-    later, kept = Context(), []
+    later, later_assumed, kept = Context(), Context(), []
     for fact in reversed(facts):
-        has_alternatives = later._solver.parser.claim(fact.claim.text).op == "or"  # a later fact may rule some out
+        tree = later._solver.parser.claim(fact.claim.text)
+        has_alternatives = tree.op == "or" and not tree.partial  # a later fact may rule some out
         for text in reversed(reworded(later, fact.claim.text) if has_alternatives else [fact.claim.text]):
-            if not later.assume(text, effort=0).implied:
+            # A fact that divides must not displace the earlier one that keeps its divisor from 0. Nor must one
+            # that was derived under an assumption displace that assumption.
+            witnesses = [later, later_assumed] if fact.kind == "assumed" else [later]
+            if tree.partial or not all([context.assume(text, effort=0).implied for context in witnesses]):  # noqa: C419
                 kept.append(Requirement(text, fact.label, fact.kind == "assumed"))
     return tuple(reversed(kept))
 

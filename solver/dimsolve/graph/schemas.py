@@ -24,11 +24,10 @@ class Signature:
 
 @functools.lru_cache(maxsize=4096)
 def signature(op: str, opset: int) -> Signature | None:
-    """None if the op is not part of that opset."""
-    try:
-        schema = onnx.defs.get_schema(op, opset)
-    except onnx.defs.SchemaError:
+    """None if the installed onnx does not know the op. Optimisers emit some ops in opsets older than their first."""
+    if not onnx.defs.has(op):
         return None
+    schema = onnx.defs.get_schema(op, opset) if onnx.defs.has(op, opset) else onnx.defs.get_schema(op)
     attributes, inputs = schema.attributes, schema.inputs
     return Signature(
         attribute_types={name: attribute.type.value for name, attribute in attributes.items()},

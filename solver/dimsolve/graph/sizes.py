@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar, cast
 
@@ -13,12 +14,14 @@ from dimsolve.expr import syntax
 from dimsolve.expr.printer import show, show_name
 from dimsolve.graph.dims import Condition, Dim, Formula, Shape, Truth, all_of, any_of, eq, ge, le, lt, ne, product
 from dimsolve.graph.errors import Impossible
+from dimsolve.graph.factors import Quotient
 from dimsolve.graph.wording import OPTIONAL_EFFORT, reworded
 from dimsolve.results import Reason
 
 _Written = TypeVar("_Written", Dim, Truth)
 FactKind = Literal["required", "assumed", "definition"]
 
+_CHOICE = re.compile(r"\b(?:min|max|select|broadcast)\(")  # without one, searching finds no shorter form
 _LONGEST_FORMULA = 4000  # characters; past this a formula helps nobody, and it may be doubling at every node
 
 
@@ -98,7 +101,8 @@ class Sizes:
             return dim
         known = self._simplified.get(dim.text)
         if known is None:
-            answer = self.context.resolve(dim.text, effort=OPTIONAL_EFFORT)
+            worth_searching = not dim.settled and _CHOICE.search(dim.text)
+            answer = self.context.resolve(dim.text, effort=OPTIONAL_EFFORT if worth_searching else 0)
             known = self._settled(answer.expr) if answer.value is None else answer.value
             self._simplified[dim.text] = self._simplified[answer.expr] = known
         return known
@@ -118,7 +122,13 @@ class Sizes:
         return self.decide(claim) is True
 
     def same(self, left: Dim, right: Dim) -> bool:
-        return left == right or self.holds(eq(left, right))
+        return left == right or self.holds(self._equality(left, right))
+
+    def _equality(self, left: Dim, right: Dim) -> Truth:
+        """Two products of several sizes are compared factor by factor, which keeps the questions linear."""
+        if all(isinstance(dim, Formula) and _is_nonlinear_product(self.tree(dim.text)) for dim in (left, right)):
+            return Quotient(self, [left], [right]).is_one()
+        return eq(left, right)
 
     def require(self, claim: Truth, kind: FactKind = "required") -> None:
         """Record that the node runs only if `claim` holds."""
@@ -151,7 +161,7 @@ class Sizes:
         if isinstance(left, int) and isinstance(right, int):
             raise Impossible(Reason(f"{left} == {right}", self.label))
         left, right = sorted((self.simplify(left), self.simplify(right)), key=_complexity)
-        self.require(eq(right, left))
+        self.require(self._equality(right, left))
         return left
 
     def require_stretch(self, dim: Dim, target: Dim) -> None:
@@ -196,10 +206,14 @@ class Sizes:
             return Formula(f"select({index} < 0, {index + size}, {index})")
         return index + size if negative else index
 
-    def note_limits(self, limits: Iterable[Truth]) -> None:
+    def rely_on(self, limits: Sequence[Truth]) -> bool:
+        """Note the limits within which machine arithmetic matches a formula. False if no size is within them."""
+        if any(limit not in self.limits and self.decide(limit) is False for limit in limits):
+            return False
         for limit in limits:
             if isinstance(limit, Condition):
                 self.limits.setdefault(limit, self.label)
+        return True
 
     def tree(self, text: str) -> syntax.Node:
         return self._parser.expression(text)
@@ -269,6 +283,10 @@ class Sizes:
     def _forget(self) -> None:
         self._simplified.clear()
         self._decided.clear()
+
+
+def _is_nonlinear_product(tree: syntax.Node) -> bool:
+    return tree.op == "*" and len(tree.names) > 1 and sum(bool(factor.names) for factor in tree.args) > 1
 
 
 def _complexity(dim: Dim) -> int:

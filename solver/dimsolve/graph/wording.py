@@ -32,6 +32,13 @@ def reworded(context: Context, claim: str) -> list[str]:
     return [text for part in parts for text in _simplest(context, part)]
 
 
+def evident_range(context: Context, name: str, far: int) -> tuple[int, int]:
+    """The range that the store holds for a size, found with no search. An open one is cut off `far` along."""
+    store = context._solver.store
+    low, high = store.range_of(store.terms.symbol(name))
+    return low or 0, (low or 0) + far if high is None else high
+
+
 def _trimmed(context: Context, claim: Node) -> Node:
     """`claim` without the parts that the context already decides."""
     if claim.op == "not":
@@ -118,8 +125,7 @@ def _interval(context: Context, claim: Node) -> list[str]:
     """The interval on which a claim about one symbol seems to hold."""
     (name,) = claim.names
     symbol = show_name(name)
-    known = context.bounds(symbol, effort=0)
-    low, high = known.min or 0, _FAR if known.max is None else known.max
+    low, high = evident_range(context, name, _FAR)
 
     def true_at(size: int) -> bool:
         return holds(claim, {name: size})
@@ -180,7 +186,7 @@ def _minimums(context: Context, claim: Node) -> list[str]:
         return []
     guess = []
     for name in claim.names:
-        low = context.bounds(show_name(name), effort=0).min or 0
+        low, _ = evident_range(context, name, _FAR)
 
         def true_at(size: int, name: str = name) -> bool:
             return holds(claim, far | {name: size})

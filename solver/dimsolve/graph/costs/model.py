@@ -8,7 +8,7 @@ from typing import Literal
 
 from dimsolve.graph.costs.amounts import ZERO, Amount, Amounts, Term, added, multiplied
 from dimsolve.graph.costs.liveness import live_bytes, liveness
-from dimsolve.graph.costs.order import Order
+from dimsolve.graph.costs.order import Measured, Order
 from dimsolve.graph.dims import Dim, Formula, ge, implies, lt, maximum, select
 from dimsolve.graph.engine import Body, Frame
 from dimsolve.graph.node import Node
@@ -171,11 +171,12 @@ class CostModel:
             key = frozenset(item for item in amount.items() if item[0])
             if amount.get((), 0) >= by_variable_part.get(key, ZERO).get((), 0):
                 by_variable_part[key] = amount
-        kept: list[Amount] = []
-        for amount in sorted(by_variable_part.values(), key=self._order.magnitude, reverse=True):
-            if not any(self._order.covers(other, amount) for other in kept):
-                kept = [*(other for other in kept if not self._order.covers(amount, other)), amount]
-        return kept
+        order = self._order
+        kept: list[Measured] = []
+        for new in sorted(map(order.measured, by_variable_part.values()), key=lambda each: -each.magnitude):
+            if not any(order.covers(old, new) for old in kept):
+                kept = [*(old for old in kept if not order.covers(new, old)), new]
+        return [each.amount for each in kept]
 
 
 def _made_up_since(made_up: Iterable[str], first: str) -> set[str]:

@@ -103,16 +103,16 @@ class _Planner:
         """The smallest free block that is large enough, else the largest that can grow to be, else a new one."""
         if size is None:
             return self._new_block(None, reusable=False)
-        covers = self._order.covers
         block = next((block for block in self._free if block.size == size), None)
         if block is None:
-            self._free.sort(key=lambda block: self._order.magnitude(block.size or {}))
-            block = next((block for block in self._free if covers(block.size or {}, size)), None)
-        if block is None:
-            block = next((block for block in reversed(self._free) if covers(size, block.size or {})), None)
+            order, need = self._order, self._order.measured(size)
+            free = sorted(((order.measured(b.size or {}), b) for b in self._free), key=lambda pair: pair[0].magnitude)
+            block = next((block for held, block in free if order.covers(held, need)), None)
             if block is None:
-                return self._new_block(size, reusable=True)
-            block.size = size
+                block = next((block for held, block in reversed(free) if order.covers(need, held)), None)
+                if block is None:
+                    return self._new_block(size, reusable=True)
+                block.size = size
         self._free.remove(block)
         return block
 

@@ -1,8 +1,8 @@
 """Guesses about the values that a loop carries, and how they widen.
 
 Each dim or integer starts as "never changes". A pass over the body that contradicts this widens it to
-"changes by the same step every time", and one that contradicts that widens it to "unknown". A guess that
-a pass reproduces holds for every iteration, by induction.
+"changes by the same step every time", then to "changes only the first time", and then to "unknown". A guess
+that a pass reproduces holds for every iteration, by induction.
 """
 
 from __future__ import annotations
@@ -10,17 +10,21 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TypeGuard
 
-from dimsolve.graph.dims import Dim, Formula, Truth, ge, select
+from dimsolve.graph.dims import Dim, Formula, Truth, ge, minimum, select
 from dimsolve.graph.node import Node
 from dimsolve.graph.values import Maybe, Scalar, Tensor, TensorList, Value, shared_shape
 
 
 @dataclass(frozen=True)
 class Trend:
-    """`first + step*i` on entering iteration i. A step of None is not known."""
+    """A value that starts as `first` and changes by `step`, every time or only `once`. None is not known."""
 
     first: Dim
     step: Dim | None = 0
+    once: bool = False
+
+    def entering(self, count: Dim) -> Dim:
+        return self.first + (self.step or 0) * (minimum(count, 1) if self.once else count)
 
 
 @dataclass(frozen=True)
@@ -88,9 +92,19 @@ class Iteration:
             values = tuple(map(self._value_trend, guess.values, result.values))
         return Carried(guess.initial, dims, values)
 
+    def require_unchanged(self, guess: Carried, result: Value) -> None:
+        before, after = (getattr(value, "shape", None) for value in (guess.initial, result))
+        if before is not None and after is not None:
+            if len(before) != len(after):
+                raise self._node.impossible(f"a state of rank {len(before)} comes back with rank {len(after)}")
+            for old, new in zip(before, after, strict=True):
+                self._node.equate(old, new)
+
     def _trend(self, trend: Trend, following: Dim) -> Trend:
-        if trend.step is None or self._sizes.same(following, trend.first + trend.step * (self.count + 1)):
+        if trend.step is None or self._sizes.same(following, trend.entering(self.count + 1)):
             return trend
+        if trend.step != 0 and not trend.once:
+            return Trend(trend.first, trend.step, once=True)
         step = self._sizes.simplify(following - trend.first) if trend.step == 0 else None
         return Trend(trend.first, step if step is not None and step != 0 and self.is_invariant(step) else None)
 
@@ -114,7 +128,7 @@ class Iteration:
 
     def _dim(self, trend: Trend, count: Dim, last: Dim | None) -> Dim:
         if trend.step is not None:
-            return self._sizes.simplify(trend.first + trend.step * count)
+            return self._sizes.simplify(trend.entering(count))
         if last is None or not self.is_function_of_count(last):
             return self._node.fresh()
         final = self._sizes.substituted(last, self.name, count - 1)

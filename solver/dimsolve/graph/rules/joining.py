@@ -113,14 +113,13 @@ def pad(node: Node) -> Outputs:
         elif before != 0 or after != 0:
             kept = shape[axis] + minimum(before, 0) + minimum(after, 0)  # negative pads crop first
             if mode != "constant":
-                room = kept if mode == "reflect" else None
-                fits = ge(kept, 1) if room is None else all_of(lt(before, room), lt(after, room))
+                fits = all_of(lt(before, kept), lt(after, kept)) if mode == "reflect" else ge(kept, 1)
                 limits.append(any_of(all_of(le(before, 0), le(after, 0)), fits))
             shape[axis] = node.sizes.simplify(shape[axis] + before + after)
             node.require(ge(shape[axis], 0))
     for limit in limits:
-        if mode == "reflect" or not node.holds(limit):
-            node.require(limit if mode == "reflect" else any_of(is_empty(tuple(shape)), limit))
+        if not node.holds(limit):
+            node.require(any_of(is_empty(tuple(shape)), limit))
     return _padded_values(node, tuple(shape), pads) if mode == "constant" else tuple(shape)
 
 

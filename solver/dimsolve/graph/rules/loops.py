@@ -50,6 +50,9 @@ class _Loop:
                 results = frame.outputs()
                 if len(results) < self._skipped + max(len(carried), len(node.output_names)):
                     raise node.error(f"'{attribute}' has too few outputs")
+                if node.op == "Scan":  # unlike a Loop, it cannot change the shape of its state
+                    for guess, result in zip(carried, results, strict=False):
+                        self.iteration.require_unchanged(guess, result)
                 widened = list(map(self.iteration.widened, carried, results[self._skipped :]))
         except Impossible as conflict:
             self.frame, self.conflict = None, conflict
@@ -150,7 +153,7 @@ def scan(node: Node) -> Outputs:
     count = node.get_positive("num_scan_inputs")
     batched = node.opset < 9  # every operand then had a batch dim first, after an input of lengths
     operands = [node.tensor(index) for index in range(batched, len(node.inputs))]
-    axes = node.get_ints("scan_input_axes", [0] * count)
+    axes = node.get_ints("scan_input_axes", [0] * min(count, len(operands)))
     if count > len(operands) or len(axes) != count:
         raise node.error(f"num_scan_inputs is {count}, which does not match its inputs or scan_input_axes")
     if batched:

@@ -56,6 +56,8 @@ def apply(node: Node, op: str, dtype: str | None, *operands: Any) -> Scalar:
         return _on_integers(node, op, dtype, *operands)
     if dtype is None or dtype not in EXACT_UP_TO:
         return None
+    if op == "Relu":
+        op, operands = "Max", (*operands, 0.0)
     if all(isinstance(operand, float | int) for operand in operands):
         return _on_floats(op, dtype, *operands)
     return _on_reals(node, op, dtype, *operands)
@@ -100,10 +102,7 @@ def _within(node: Node, value: Dim, dtype: str | None) -> Dim | None:
     if dtype == "int64":
         return value
     fits = all_of(ge(value, low), le(value, high))
-    if dtype == "int32":
-        node.sizes.note_limits([fits])
-        return value
-    return value if node.holds(fits) else None
+    return value if node.holds(fits) or (dtype == "int32" and node.sizes.rely_on([fits])) else None
 
 
 def _on_floats(op: str, dtype: str, *operands: float) -> Scalar:
@@ -134,8 +133,7 @@ def _on_reals(node: Node, op: str, dtype: str, *operands: Any) -> Scalar:
         return None
     sides = (left.numerator * right.denominator, right.numerator * left.denominator)
     if op in _COMPARISONS:
-        node.sizes.note_limits((*left.limits, *right.limits))
-        return _decided(node, _COMPARISONS[op](*sides))
+        return _decided(node, _COMPARISONS[op](*sides)) if node.sizes.rely_on(left.limits + right.limits) else None
     if op in ("Min", "Max"):
         return Real(_ON_INTEGERS[op](*sides), left.denominator * right.denominator, 0, (*left.limits, *right.limits))
     return None
@@ -150,10 +148,7 @@ def round_real(node: Node, value: Scalar, up: bool) -> Dim | None:
     if isinstance(value, float):
         return int(np.ceil(value) if up else np.floor(value)) if np.isfinite(value) else None
     found = reals.rounded(value, up) if isinstance(value, Real) else None
-    if found is None:
-        return None
-    node.sizes.note_limits(found[1])
-    return node.sizes.simplify(found[0])
+    return node.sizes.simplify(found[0]) if found is not None and node.sizes.rely_on(found[1]) else None
 
 
 def to_float(node: Node, value: Dim | float | None, dtype: str) -> Scalar:
