@@ -75,6 +75,13 @@ def test_the_ops_alone_carry_default_min():
     assert copy.resolve("total").expr == "past + seq"
 
 
+def test_a_second_declaration_is_not_late_under_another_default_min():
+    context = Context(default_min=None)
+    context.declare("n", min=2)
+    context.declare("n", min=-5, max=9)
+    assert run(Context(), context.export()).bounds("n") == context.bounds("n")
+
+
 def test_a_fork_is_independent():
     context = Context()
     context.tensor("x", [None])

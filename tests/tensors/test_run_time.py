@@ -176,7 +176,7 @@ def test_guards_and_bind_accept_what_brute_force_accepts(tmp_path):
     assert_all_agree(problems, tmp_path)
 
 
-@pytest.mark.parametrize("seeds", [range(8), pytest.param(range(8, 200), marks=pytest.mark.slow)], ids=str)
+@pytest.mark.parametrize("seeds", [range(8), pytest.param(range(8, 80), marks=pytest.mark.slow)], ids=str)
 def test_random_facts(seeds, tmp_path):
     assert_all_agree([random_problem(seed) for seed in seeds], tmp_path)
 

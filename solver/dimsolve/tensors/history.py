@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from dimsolve.expr.printer import show
+from dimsolve.expr.printer import show, show_name
 from dimsolve.expr.syntax import Node
 from dimsolve.store.ledger import Entry
 from dimsolve.store.scopes import Checkpoint
@@ -40,7 +40,7 @@ def export(table: TensorTable, default_min: int | None) -> list[Op]:
             del ages[name]
             if not same_default and not (isinstance(event, Entry) and event.declared):
                 ops.append({"op": "declare", "name": name, "min": store.default_min})
-        ops.append(_op(event, same_default))
+        ops.append(_op(event, same_default, bool(fresh)))
     return ops + [{"op": "declare", "name": name, "min": store.default_min} for name in ages]
 
 
@@ -72,7 +72,7 @@ def _names_in(value: object) -> Iterator[str]:
             yield from _names_in(item)
 
 
-def _op(event: Entry | Step | Checkpoint, same_default: bool) -> Op:
+def _op(event: Entry | Step | Checkpoint, same_default: bool, is_first_mention: bool) -> Op:
     if isinstance(event, Checkpoint):
         return {"op": "checkpoint", "name": event.name}
     if isinstance(event, Step):
@@ -80,6 +80,8 @@ def _op(event: Entry | Step | Checkpoint, same_default: bool) -> Op:
     elif event.declared:
         name, low, high = event.declared
         op = {"op": "declare", "name": name}
+        if not same_default and not is_first_mention:  # it only narrows, and might be late for the other default
+            op = {"op": "add_range", "expr": show_name(name)}
         op |= {"min": low} if event.min_stated or not same_default else {}
         op |= {} if high is None else {"max": high}
     else:
