@@ -139,6 +139,7 @@ BAD_INPUT = [
     (lambda c: c.reshape(["p"], [0, -1]), Conflict, r"Cannot reshape \[p\] to \[0, -1\]"),
     (lambda c: c.reshape([2, 3], [4]), Conflict, "6 == 4"),
     (lambda c: c.broadcast_shapes(["x", ["p", 3]]), Conflict, r"broadcastable\(768, 3\)"),
+    (lambda c: c.broadcast_shapes([[1]] * 65), InvalidInput, "65 entries"),
     (lambda c: c.broadcast_shapes([[None]]), InvalidInput, "null"),
     (lambda c: c.bind({"x": [1, 2]}), InvalidInput, "rank 3, not 2"),
     (lambda c: c.bind({"x": [1, -2, 768]}), InvalidInput, "negative"),

@@ -15,7 +15,7 @@ from dimsolve.tensors.table import TensorTable
 
 MAX_RANK = 64  # as in NumPy
 MAX_LIST = 4096
-MAX_OPERANDS = 256  # of one broadcast, whose fact relates every pair of them
+MAX_OPERANDS = 64  # of one broadcast, whose fact relates every pair of them
 
 _Choice = TypeVar("_Choice", bound=str)
 
