@@ -144,7 +144,8 @@ class Node:
 
     def integers(self, index: int, count: int | None = None) -> list[Dim | None]:
         """`values`, for an input of integers."""
-        found = [value if isinstance(value, int | Formula) else None for value in self.values(index, count)]
+        simplify = self.sizes.simplify
+        found = [simplify(each) if isinstance(each, int | Formula) else None for each in self.values(index, count)]
         if None in found:
             self.incomplete()
         return found

@@ -24,21 +24,27 @@ class Requirement(Result):
 def input_requirements(sizes: Sizes) -> tuple[Requirement, ...]:
     """In node order, without those that later ones imply: each of seven convolutions raises the least length."""
     facts = [fact for fact in sizes.ledger.facts if fact.kind != "definition" and sizes.is_about_inputs(fact.claim)]
-    return _irredundant(facts)
+    kept = _irredundant(facts[::-1])[::-1]
+    if not set(kept) <= set(facts):  # one that was reworded may now imply those after it
+        kept = _irredundant(kept)
+    return tuple(map(_requirement, kept))
 
 
-def _irredundant(facts: list[Fact]) -> tuple[Requirement, ...]:
-    later, later_assumed, kept = Context(), Context(), []
-    for fact in reversed(facts):
-        tree = later._solver.parser.claim(fact.claim.text)
-        has_alternatives = tree.op == "or" and not tree.partial  # a later fact may rule some out
-        for text in reversed(reworded(later, fact.claim.text) if has_alternatives else [fact.claim.text]):
-            # A fact that divides must not displace the earlier one that keeps its divisor from 0. Nor must one
-            # that was derived under an assumption displace that assumption.
-            witnesses = [later, later_assumed] if fact.kind == "assumed" else [later]
-            if tree.partial or not all([context.assume(text, effort=0).implied for context in witnesses]):  # noqa: C419
-                kept.append(Requirement(text, fact.label, fact.kind == "assumed"))
-    return tuple(reversed(kept))
+def _irredundant(facts: list[Fact]) -> list[Fact]:
+    """Each fact in the light of those before it, unless they imply it."""
+    known, assumed, kept = Context(), Context(), []
+    for fact in facts:
+        tree = known._solver.parser.claim(fact.claim.text)
+        if tree.partial:  # it must not displace the fact that keeps its divisor from 0
+            kept.append(fact)
+            continue
+        for text in reworded(known, fact.claim.text) if tree.op == "or" else [fact.claim.text]:
+            implied = known.assume(text, effort=0).implied
+            if fact.kind == "assumed":  # it stays visible, since other facts were derived under it
+                implied = assumed.assume(text, effort=0).implied
+            if not implied:
+                kept.append(Fact(Condition(text), fact.label, fact.kind))
+    return kept
 
 
 def data_requirements(sizes: Sizes) -> tuple[Requirement, ...]:

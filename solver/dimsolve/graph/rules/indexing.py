@@ -13,9 +13,11 @@ from dimsolve.graph.values import Ramp, Tensor, small_size
 def gather(node: Node) -> Outputs:
     source, indices, shape = node.tensor(0), node.tensor(1), node.shape(0)
     axis, index = node.axis(node.get_int("axis", 0), len(shape)), indices.scalar
+    index = node.sizes.simplify(index) if isinstance(index, Formula) else index
     result = (*shape[:axis], *node.shape(1), *shape[axis + 1 :])
-    if source.values is not None and len(shape) == 1 and type(index) is int and 0 <= index < len(source.values):
-        return Tensor(result, source.dtype, (source.values[index],))  # one dim of a shape: most gathers are this
+    values = source.values if len(shape) == 1 else None
+    if values and type(index) is int and -len(values) <= index < len(values):
+        return Tensor(result, source.dtype, (values[index],))  # one dim of a shape: most gathers are this
     patterns.require_indices(node, indices, [shape[axis]])
     known = indices.values is not None and all(type(value) is int for value in indices.values)
     if known and small_size(result) and (array := source.array()) is not None:

@@ -35,8 +35,8 @@ def reshape(node: Node) -> Outputs:
         return tuple(node.fresh() if dim == -1 else dim for dim in target)
     known = [dim for dim in target if dim != -1]
     if len(known) < len(target):
-        for dim in known:
-            node.require(ge(dim, 1))
+        for dim in known:  # the spec forbids -1 beside a literal 0, but runtimes give it a meaning
+            node.sizes.require(ge(dim, 1), "assumed" if node.get_int("allowzero", 0) else "required")
         numerator, denominator = Quotient(node.sizes, source, known).reduced()
         node.require(eq(numerator % denominator, 0))
         target[target.index(-1)] = numerator // denominator

@@ -41,6 +41,8 @@ _ON_FLOATS: dict[str, Callable[..., Any]] = {  # only those that IEEE 754 rounds
     "Greater": np.greater, "GreaterOrEqual": np.greater_equal,
 }  # fmt: skip
 
+_LEFT_AS_WRITTEN = 64  # characters; a short intermediate is simplified only once it is used as a dim
+
 TRACKED_OPS = frozenset({*_ON_INTEGERS, *_ON_TRUTHS, *_ON_FLOATS, "Mod", "Pow", "Where"})
 
 
@@ -98,6 +100,8 @@ def _within(node: Node, value: Dim, dtype: str | None) -> Dim | None:
     low, high = INTEGER_RANGES[dtype]
     if isinstance(value, int):
         return value if low <= value <= high else None
+    if dtype == "int64" and len(value.text) < _LEFT_AS_WRITTEN:
+        return value
     value = node.sizes.simplify(value)
     if dtype == "int64":
         return value
@@ -152,6 +156,8 @@ def round_real(node: Node, value: Scalar, up: bool) -> Dim | None:
 
 
 def to_float(node: Node, value: Dim | float | None, dtype: str) -> Scalar:
+    if isinstance(value, Formula):
+        value = node.sizes.simplify(value)
     if isinstance(value, Formula):
         return reals.of_size(value, dtype)
     with np.errstate(over="ignore"):

@@ -1,0 +1,107 @@
+"use strict";
+// The meaning of the notation, in exact integers. It mirrors dimsolve/expr/evaluate.py.
+
+/** Thrown for a zero divisor, or a broadcast of sizes that do not broadcast. */
+const UNDEFINED = Symbol("undefined");
+/** Thrown for a symbol that has no size. */
+const UNKNOWN = Symbol("unknown");
+
+function truncdiv(numerator, divisor) {
+  if (divisor === 0n) throw UNDEFINED;
+  return numerator / divisor;
+}
+
+function floordiv(numerator, divisor) {
+  const quotient = truncdiv(numerator, divisor);
+  return quotient * divisor !== numerator && (numerator < 0n) !== (divisor < 0n) ? quotient - 1n : quotient;
+}
+
+const least = (values) => values.reduce((a, b) => (b < a ? b : a));
+const greatest = (values) => values.reduce((a, b) => (b > a ? b : a));
+const broadcastable = (sizes) => new Set(sizes.filter((size) => size !== 1n)).size < 2;
+
+function broadcast(sizes) {
+  if (!broadcastable(sizes)) throw UNDEFINED;
+  return sizes.find((size) => size !== 1n) ?? 1n;
+}
+
+const STRICT_OPS = {
+  "+": (terms) => terms.reduce((a, b) => a + b),
+  "*": (factors) => factors.reduce((a, b) => a * b),
+  "**": ([base, exponent]) => base ** exponent,
+  "//": ([a, b]) => floordiv(a, b),
+  "%": ([a, b]) => a - b * floordiv(a, b),
+  ceildiv: ([a, b]) => -floordiv(-a, b),
+  truncdiv: ([a, b]) => truncdiv(a, b),
+  truncmod: ([a, b]) => a - b * truncdiv(a, b),
+  neg: ([a]) => -a,
+  abs: ([a]) => (a < 0n ? -a : a),
+  min: least,
+  max: greatest,
+  broadcast,
+  broadcastable,
+  not: ([a]) => !a,
+  "==": ([a, b]) => a === b,
+  "!=": ([a, b]) => a !== b,
+  "<": ([a, b]) => a < b,
+  "<=": ([a, b]) => a <= b,
+  ">": ([a, b]) => a > b,
+  ">=": ([a, b]) => a >= b,
+};
+
+/** The formulas at one choice of sizes. `trees` is the table that report/trees.py writes, and `sizes` a Map. */
+class Point {
+  #trees;
+  #sizes;
+  #known = new Map();
+
+  constructor(trees, sizes) {
+    this.#trees = trees;
+    this.#sizes = sizes;
+  }
+
+  with(name, size) {
+    return new Point(this.#trees, new Map(this.#sizes).set(name, size));
+  }
+
+  /** A BigInt, a boolean, UNDEFINED or UNKNOWN. */
+  value(tree) {
+    try {
+      return tree === null ? UNKNOWN : this.#value(tree);
+    } catch (thrown) {
+      if (thrown === UNDEFINED || thrown === UNKNOWN) return thrown;
+      throw thrown;
+    }
+  }
+
+  /** A claim that is undefined is broken; one about a symbol with no size is not. */
+  breaks(claimTree) {
+    return [false, UNDEFINED].includes(this.value(claimTree));
+  }
+
+  #value(tree) {
+    if (!this.#known.has(tree)) this.#known.set(tree, this.#apply(this.#trees[tree]));
+    return this.#known.get(tree);
+  }
+
+  #apply([op, ...operands]) {
+    const value = (tree) => this.#value(tree);
+    switch (op) {
+      case "int":
+        return BigInt(operands[0]);
+      case "bool":
+        return operands[0];
+      case "name":
+        if (!this.#sizes.has(operands[0])) throw UNKNOWN;
+        return this.#sizes.get(operands[0]);
+      case "select":
+        return value(value(operands[0]) ? operands[1] : operands[2]);
+      case "and":
+        return operands.every(value);
+      case "or":
+        return operands.some(value);
+      default:
+        return STRICT_OPS[op](operands.map(value));
+    }
+  }
+}

@@ -1,0 +1,57 @@
+"use strict";
+// The searchable table of tensors. Only the rows on show are built and evaluated, since there may be very many.
+
+const FIRST_ROWS = 50;
+
+const shapeText = ({ dims }) => (dims === null ? "unknown shape" : `[${dims.map((dim) => dim.text).join(", ")}]`);
+
+class TensorTable {
+  #entries;
+  #figures = NO_FIGURES;
+  #limit = FIRST_ROWS;
+
+  constructor({ tensors, inputs, outputs, weights }) {
+    const named = { input: new Set(inputs), output: new Set(outputs), weight: new Set(weights) };
+    const entries = tensors.map((tensor) => {
+      const roles = Object.keys(named).filter((role) => named[role].has(tensor.name));
+      return { tensor, roles, words: [tensor.name, tensor.dtype, shapeText(tensor), ...roles].join(" ").toLowerCase() };
+    });
+    const isWeight = ({ roles }) => roles.includes("weight");
+    this.#entries = entries.sort((a, b) => isWeight(a) - isWeight(b)); // weights do not follow the sizes
+    byId("search").addEventListener("input", () => this.#draw(FIRST_ROWS));
+    byId("more").addEventListener("click", () => this.#draw(this.#limit * 4));
+  }
+
+  show(figures) {
+    this.#figures = figures;
+    this.#draw(this.#limit);
+  }
+
+  #draw(limit) {
+    this.#limit = limit;
+    const sought = byId("search").value.toLowerCase().split(/\s+/);
+    const found = this.#entries.filter(({ words }) => sought.every((word) => words.includes(word)));
+    const total = this.#entries.length;
+    fill(byId("tensors"), found.slice(0, limit).map((entry) => this.#row(entry)));
+    fill(byId("count"), found.length === total ? inFull(total) : `${inFull(found.length)} of ${inFull(total)} match`);
+    fill(byId("more"), `Show more (${inFull(found.length - limit)} left)`).hidden = found.length <= limit;
+  }
+
+  #row({ tensor, roles }) {
+    const sized = tensor.dims !== null && this.#figures !== NO_FIGURES;
+    const dims = sized && tensor.dims.map((dim) => written(this.#figures.of(dim.tree), String, "?"));
+    return el(
+      "tr",
+      el("td", code(tensor.name), roles.map((role) => el("span.tag", role))),
+      el("td.muted", tensor.dtype ?? "unknown"),
+      el("td", code(shapeText(tensor))),
+      el("td.muted", sized ? code(`[${dims.join(", ")}]`) : "–"),
+      el("td.number", sized ? this.#bytes(tensor) : "–"),
+    );
+  }
+
+  #bytes({ dims, bits }) {
+    const elements = bits === null ? null : this.#figures.ofProduct(dims.map((dim) => dim.tree));
+    return written(elements, (count) => inFull((count * BigInt(bits) + 7n) / 8n));
+  }
+}
