@@ -5,9 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 PAGE = Path(__file__).parents[2] / "docs" / "cli.md"
 
 
+@pytest.mark.slow
 def test_the_manual_shows_what_the_commands_print():
     exchanges = re.findall(r"^\$ (.*)\n((?:[^$`].*\n)*)", PAGE.read_text("utf-8"), re.MULTILINE)
     assert exchanges

@@ -17,6 +17,7 @@ from dimsolve.results import Reason, Result
 Json: TypeAlias = dict[str, Any]
 _Result = TypeVar("_Result", bound=Result)
 _Class = TypeVar("_Class", bound=type)
+_field_types: Callable[[type], dict[str, Any]] = functools.cache(get_type_hints)
 
 
 def with_op_methods(cls: _Class) -> _Class:
@@ -133,11 +134,6 @@ def decode(result: type[_Result], document: Json) -> _Result:
     """Fields that a later service added are ignored."""
     types_of = _field_types(result)
     return result(**{name: _typed(types_of[name], value) for name, value in document.items() if name in types_of})
-
-
-@functools.cache
-def _field_types(result: type) -> dict[str, Any]:
-    return get_type_hints(result)
 
 
 def _typed(annotation: Any, value: Any) -> Any:
