@@ -66,6 +66,7 @@ def test_a_bad_url_is_refused(url):
         Client(url)
 
 
+@pytest.mark.slow
 def test_tokens(start_service):
     url = start_service(tokens="first,second").url
     context = Client(f"{url}/", token="first\n").context()
