@@ -14,6 +14,7 @@ from starlette.requests import Request
 from dimsolve_app.api.gate import Gate
 from dimsolve_app.api.openapi import ROUTES, openapi_document
 from dimsolve_app.api.service import running_service
+from dimsolve_app.pages import add_pages
 from dimsolve_app.problems import Problem
 from dimsolve_app.settings import Settings
 
@@ -39,6 +40,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(Gate, tokens=settings.tokens, paths=_PATHS)
     for route in ROUTES:
         app.add_route(route.path, route.endpoint, methods=[route.method], name=route.name)
+    add_pages(app)
     return app
 
 

@@ -23,10 +23,12 @@ from dimsolve_app.engine.contexts import Origin
 from dimsolve_app.engine.jobs import Job
 from dimsolve_app.problems import Problem, invalid, unavailable
 from dimsolve_app.storage.records import LoggedOp, Receipt, Reply
-from dimsolve_app.workers.graphs import GraphAnswer, GraphTask
+from dimsolve_app.workers.graphs import Form, GraphAnswer, GraphTask
 from dimsolve_app.workers.pool import WorkerLost, WorkerTimeout
 
 _CSV = "text/csv"
+_HTML = "text/html"
+_MEDIA_TYPES = {"json": JSON, "csv": _CSV, "html": _HTML}
 
 
 async def infer_graph(request: Request) -> Response:
@@ -34,10 +36,11 @@ async def infer_graph(request: Request) -> Response:
     query = read_query(schemas.InferQuery, request)
     if importlib.util.find_spec("onnx") is None:
         raise Problem(501, "onnx_not_installed", "this service was installed without the extra dimsolve[onnx]")
-    options = query.model_dump(exclude={"csv", "keep"}, exclude_defaults=True)
+    options = query.model_dump(exclude={"csv", "report", "keep"}, exclude_defaults=True)
+    form: Form = "csv" if query.csv else "html" if query.report else "json"
     with tempfile.NamedTemporaryFile(prefix="dimsolve-upload-") as upload:
         digest = await _receive_model(request, upload, service.settings.max_model_bytes)
-        task = GraphTask(Path(upload.name), options, query.csv, query.keep)
+        task = GraphTask(Path(upload.name), options, form, query.keep)
 
         def work(job: Job) -> Reply:
             receipt = read_receipt(request, {"model": digest, **options}, True, job) if query.keep else None
@@ -45,7 +48,7 @@ async def infer_graph(request: Request) -> Response:
             return service.contexts.once(receipt, lambda: _answer(service, task, owner, receipt, job), job)
 
         reply = await service.jobs.run_on_thread(work, request.receive)
-    return respond(request, reply, _CSV if query.csv and not reply.body.startswith(b"{") else JSON)
+    return respond(request, reply, JSON if reply.body.startswith(b"{") else _MEDIA_TYPES[form])  # a conflict is JSON
 
 
 async def _receive_model(request: Request, upload: IO[bytes], most: int) -> str:
@@ -98,7 +101,7 @@ ROUTES = [
         "graphs",
         "Every tensor's shape in an ONNX model, as formulas in its input sizes.\n\nAn impossible model is `ok: false`.",
         infer_graph,
-        {JSON: any_of([schemas.GraphReply, Refused]), _CSV: str},
+        {JSON: any_of([schemas.GraphReply, Refused]), _CSV: str, _HTML: str},
         body=bytes,
         query=schemas.InferQuery,
         problems=(501,),

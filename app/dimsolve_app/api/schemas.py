@@ -80,13 +80,22 @@ class InferQuery(NoQuery):
     shard: Annotated[list[str], Field(description="Dims to list shard degrees for, as `TENSOR:AXIS`.")] = []
     plan: Annotated[bool, Field(description="Add the buffer plan.")] = False
     csv: Annotated[bool, Field(description="Reply with the node table as CSV.")] = False
+    report: Annotated[bool, Field(description="Reply with the report, as one HTML page.")] = False
     keep: Annotated[bool, Field(description="Store the filled context, and add its `id`.")] = False
+
+    @field_validator("report")
+    @classmethod
+    def _is_the_only_form(cls, report: bool, info: ValidationInfo) -> bool:
+        if report and info.data.get("csv"):
+            raise ValueError("a reply is either CSV or HTML, so leave out csv or report")
+        return report
 
     @field_validator("keep")
     @classmethod
     def _has_room_for_id(cls, keep: bool, info: ValidationInfo) -> bool:
-        if keep and info.data.get("csv"):
-            raise ValueError("a CSV reply has no place for the id, so leave out csv or keep")
+        for form in "csv", "report":
+            if keep and info.data.get(form):
+                raise ValueError(f"only a JSON reply has a place for the id, so leave out {form} or keep")
         return keep
 
 

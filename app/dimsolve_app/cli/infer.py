@@ -12,7 +12,7 @@ from typing import Any
 
 from dimsolve import Conflict, DimsolveError
 
-_OPTIONS = ("given", "at", "fit", "maximize", "shard", "plan", "output", "csv")
+_OPTIONS = ("given", "at", "fit", "maximize", "shard", "plan", "output", "csv", "report")
 _QUIET_SECONDS = 2.0  # between reports of progress, and before the first
 _MAX_ROWS = 24
 _MAX_FORMULA = 400
@@ -36,6 +36,7 @@ def register(subparsers: Any) -> None:
     add("--shard", action="append", metavar="TENSOR:AXIS", help="list the degrees that always divide this dim")
     add("--plan", action="store_true", help="assign the activations to reusable buffers")
     add("--csv", metavar="OUT.csv", help="write the table of nodes and their costs")
+    add("--report", metavar="OUT.html", help="write a page of the shapes, requirements and memory at any sizes")
     parser.set_defaults(run=run)
 
 

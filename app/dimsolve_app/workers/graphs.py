@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from dimsolve import Conflict, InvalidInput
 
 TARGET = f"{__name__}:infer_upload"
 
+Form = Literal["json", "csv", "html"]
+
 
 class GraphTask(NamedTuple):
     upload: Path
     options: dict[str, Any]
-    as_csv: bool
+    form: Form
     keep: bool
 
 
@@ -33,7 +36,12 @@ def infer_upload(task: GraphTask) -> GraphAnswer | InvalidInput:
     try:
         # Given bytes, inference has no folder to resolve a path against, and reads none.
         result = infer(task.upload.read_bytes(), **task.options)
-        text = result.to_csv() if task.as_csv else json.dumps(result.to_dict())
+        writers: dict[Form, Callable[[], str]] = {
+            "json": lambda: json.dumps(result.to_dict()),
+            "csv": result.to_csv,
+            "html": result.to_html,
+        }
+        text = writers[task.form]()
     except Conflict as conflict:
         return GraphAnswer(json.dumps(conflict.to_dict()))
     except InvalidInput as error:

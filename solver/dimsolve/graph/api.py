@@ -33,13 +33,14 @@ def infer(
     plan: bool = False,
     output: FilePath | None = None,
     csv: FilePath | None = None,
+    report: FilePath | None = None,
     progress: Progress | None = None,
 ) -> Inference:
     """Every tensor's shape as a formula in the input sizes, the sizes for which the model is valid, and its cost.
 
     `model` is an `onnx.ModelProto`, its bytes or a path. `given` are facts about the input dims. `at`,
-    `fit` with `maximize`, `shard` and `plan` add their answers to the document. `output` and `csv` write
-    the annotated model and the node table to files. `progress(done, total)` is called after each node.
+    `fit` with `maximize`, `shard` and `plan` add their answers to the document. `output`, `csv` and `report`
+    write the annotated model, the node table and an HTML page. `progress(done, total)` is called after each node.
 
     Raises `Conflict` if no sizes let the model run, and `InvalidInput` for a malformed model or option.
     """
@@ -49,7 +50,7 @@ def infer(
         raise InvalidInput("'fit' and 'maximize' go together: a budget such as 16GiB, and the dim to make large")
     budget = None if fit is None else options.read_budget(fit)
     proto = load(model)
-    _check_targets(model, proto, output, csv)
+    _check_targets(model, proto, output, csv, report)
     try:
         result = Inference(proto, _run(proto, facts, progress), facts)
     except Impossible as conflict:
@@ -66,6 +67,9 @@ def infer(
         Path(output).write_bytes(result.to_onnx().SerializeToString())
     if csv is not None:
         Path(csv).write_text(result.to_csv(), encoding="utf-8", newline="")
+    if report is not None:
+        title = Path(model).name if isinstance(model, str | os.PathLike) else None
+        Path(report).write_text(result.to_html(title), encoding="utf-8")
     return result
 
 
@@ -106,15 +110,16 @@ def _explained(conflict: Impossible, model: ModelProto, given: Sequence[str]) ->
     return conflict
 
 
-def _check_targets(source: ModelSource, model: ModelProto, output: FilePath | None, csv: FilePath | None) -> None:
+def _check_targets(source: ModelSource, model: ModelProto, output: FilePath | None, *texts: FilePath | None) -> None:
     """Refuse before anything is written, so that a mistake costs neither the model nor half the results."""
-    targets = [Path(target).resolve() for target in (output, csv) if target is not None]
+    targets = [Path(target).resolve() for target in (output, *texts) if target is not None]
     for target in targets:
         if not target.parent.is_dir() or target.is_dir():
             raise InvalidInput(f"cannot write '{target}': its folder does not exist, or it is itself a folder")
     origin = Path(source).resolve() if isinstance(source, str | os.PathLike) else None
-    if csv is not None and targets[-1] in (origin, *targets[:-1]):
-        raise InvalidInput(f"the node table would overwrite the model '{csv}'")
+    for target in targets[output is not None :]:  # only the annotated model may replace the original
+        if target == origin or targets.count(target) > 1:
+            raise InvalidInput(f"writing '{target}' would overwrite the model or another of the results")
     moved = output is not None and origin is not None and targets[0].parent != Path(str(source)).parent.resolve()
     if moved and any(map(external_data_helper.uses_external_data, model.graph.initializer)):
         raise InvalidInput("the model's weights are in files beside it, so the output must go in the same folder")

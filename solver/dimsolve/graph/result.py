@@ -12,7 +12,7 @@ from typing import Any
 from onnx import ModelProto
 
 from dimsolve.context import Context
-from dimsolve.graph import options, requirements
+from dimsolve.graph import options, report, requirements
 from dimsolve.graph.annotate import annotated
 from dimsolve.graph.costs import questions
 from dimsolve.graph.costs.amounts import Amounts
@@ -189,6 +189,10 @@ class Inference:
                 [_as_text(row.node), _as_text(row.op), row.kind, *(map(point.value, figures) if point else figures)]
             )
         return table.getvalue()
+
+    def to_html(self, title: str | None = None) -> str:
+        """The report: one page that needs nothing else. Its title is the graph's name unless one is given."""
+        return report.render(self, title or str(self._model.graph.name) or "model")
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `dimsolve infer --json` prints and the service sends."""

@@ -1,0 +1,57 @@
+// What a context holds, as cards.
+
+import { rangeInWords } from "./answers.js";
+
+const FIRST_ROWS = 100;
+
+/** A titled list that builds its rows a batch at a time, since a context can hold a million facts. */
+function listing(title, items, toRow, whenEmpty) {
+  if (!items.length) return whenEmpty && [el("h2", title), el("p.hint", whenEmpty)];
+  const [list, more] = [el("ul.rows"), el("button")];
+  const showUpTo = (limit) => {
+    for (const item of items.slice(list.children.length, limit)) list.append(toRow(item));
+    fill(more, `Show more (${(items.length - limit).toLocaleString("en")} left)`).hidden = items.length <= limit;
+  };
+  more.addEventListener("click", () => showUpTo(list.children.length * 4));
+  showUpTo(FIRST_ROWS);
+  return [el("h2", title), list, more];
+}
+
+/** The proved range of each symbol, then the stated ranges that those do not repeat. */
+function rangeRows({ proved, ranges }) {
+  const rows = new Map(proved.map((each) => [rangeInWords(each.expr, each), each.exact ? "" : "may be narrower"]));
+  for (const each of ranges) {
+    const text = rangeInWords(each.expr, each);
+    if (!proved.some(({ expr, exact }) => exact && expr === each.expr) && !rows.has(text)) rows.set(text, "as stated");
+  }
+  return [...rows];
+}
+
+function tensorRow([name, { dtype, shape, role }]) {
+  return row(name, code(`${dtype ?? ""} [${shape.join(", ")}]`.trim()), role && el("span.tag", role));
+}
+
+/** `stores` is what `survey` gave. */
+export function storesCard(stores) {
+  if (!stores.symbols.length && !Object.keys(stores.tensors).length) return null;
+  const unbounded = stores.symbols.length - stores.proved.length;
+  return el(
+    "section.card.stores",
+    listing("Equality classes", stores.equal, (members) => row(members.join(" == ")), "No two dims are known to be equal."),
+    listing("Ranges", rangeRows(stores), ([text, remark]) => row(text, remark)),
+    unbounded > 0 && el("p.hint", `For ${counted(unbounded, "later symbol")}, only stated ranges are listed.`),
+    listing("Greater than one", stores.gt_one, (expr) => row(expr)),
+    listing("Broadcastable", stores.broadcastable, (pair) => row(pair.join(" with "))),
+    listing("Tensors", Object.entries(stores.tensors), tensorRow),
+  );
+}
+
+/** `used` are the reasons of an answer, which are highlighted. */
+export function factsCard(facts, used) {
+  const factRow = ({ fact, label }) => {
+    const item = row(fact, label);
+    item.classList.toggle("used", used.some((reason) => reason.fact === fact && reason.label === label));
+    return item;
+  };
+  return el("section.card.stores", listing("Facts", facts, factRow, "None."));
+}
