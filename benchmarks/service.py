@@ -111,7 +111,7 @@ def isolation(service):
     """Any reply but a success, a 503 included, ends the run with an error."""
     caller, numbers = Caller(service.port), itertools.count(1)
     context = caller.create(FACTS)
-    large = encode({"ops": [assume(f"a{index} == a{index // 2} + b{index}") for index in range(1, 20_000)]})
+    large = encode({"ops": [assume(f"a{index} == a{index // 2} + b{index}") for index in range(1, 10_000)]})
 
     def hard():
         return encode({"claim": HARD_CLAIM.replace("z + 1", f"z + {next(numbers)}")})  # never from memory
@@ -119,7 +119,7 @@ def isolation(service):
     rivals = {
         "a client with hard questions": (1, lambda rival: rival.send(f"{own}/check", hard())),
         "8 clients with hard questions on the same context": (8, lambda rival: rival.send(f"{context}/check", hard())),
-        "2 clients with batches of 20,000 facts": (2, lambda rival: rival.send("/v1/solve", large)),
+        "2 clients with batches of 10,000 facts": (2, lambda rival: rival.send("/v1/solve", large)),
     }
     own = caller.create([])
     return [

@@ -11,6 +11,7 @@ from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
 from dimsolve import DimsolveError, Limits
+from dimsolve.decide.runtime import Runtime
 from dimsolve.limits import DEFAULT_LIMITS
 
 MIB = 1024**2
@@ -46,7 +47,8 @@ class Settings(BaseSettings):
 
     max_requests: PositiveInt = 256
     max_long_requests: PositiveInt = 64
-    op_seconds: PositiveFloat = 30
+    max_running_bytes: PositiveInt = 128 * MIB
+    op_seconds: PositiveFloat = Runtime().seconds_per_op
     request_seconds: PositiveFloat = 600
     drain_seconds: PositiveInt = 60
     z3_workers: PositiveInt = 4

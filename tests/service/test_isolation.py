@@ -20,7 +20,8 @@ HARD_FACT = assume(f"not ({HARD_CLAIM})", effort=20)
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("isolation"), max_long_requests=1) as running:
+    settings = {"max_long_requests": 1, "max_running_bytes": 150_000, "op_seconds": 60}
+    with Service(tmp_path_factory.mktemp("isolation"), **settings) as running:
         yield running
 
 
@@ -65,8 +66,11 @@ def test_a_hard_question_holds_up_nobody_and_is_unknown_when_its_worker_is_kille
 
 def test_a_fact_whose_worker_is_killed_is_a_503_that_applies_nothing(service, api, background):
     context = api.create()
-    hard = background(api.ops, context, assume("n > 4"), HARD_FACT)
-    os.kill(busy_worker(service), signal.SIGKILL)
+    large = assume("n > 4", label="x" * 100_000)
+    hard = background(api.ops, context, large, HARD_FACT)
+    worker = busy_worker(service)
+    problem(api.solve(large), 503, "overloaded")
+    os.kill(worker, signal.SIGKILL)
     problem(hard.result(), 503, "worker_lost")
     assert (api.describe(context)["version"], api.verdict(context, "n > 4")) == (0, "sometimes")
 

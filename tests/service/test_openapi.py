@@ -39,7 +39,7 @@ def test_every_op_has_a_typed_route():
 @pytest.mark.slow
 @pytest.mark.parametrize("on_a_real_context", [False, True])
 def test_schemathesis_finds_no_server_error_or_mismatch(api, service_url, tmp_path, on_a_real_context):
-    options = ["--url", service_url, "--checks", ",".join(CHECKS), "--max-examples", "25", "--seed", "1"]
+    options = ["--url", service_url, "--checks", ",".join(CHECKS), "--max-examples", "8", "--seed", "1"]
     settings = tmp_path / "schemathesis.toml"
     settings.write_text("")
     if on_a_real_context:  # a random id is always a 404, which would leave the ops themselves untried

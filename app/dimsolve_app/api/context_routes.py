@@ -63,7 +63,7 @@ async def create_context(request: Request) -> Response:
 
         return contexts.once(receipt, create, job)
 
-    return respond(request, await service.jobs.run_on_thread(work, request.receive))
+    return respond(request, await service.jobs.run_on_thread(work, request.receive, len(body)))
 
 
 def _creation_reply(context_id: str, version: int, outcome: Outcome) -> Reply:

@@ -9,10 +9,13 @@ from dimsolve import Context, Limits
 from dimsolve_app import metrics
 from dimsolve_app.engine.batch import replay
 from dimsolve_app.engine.cache import ContextCache, LiveCopy
-from dimsolve_app.engine.jobs import Job
-from dimsolve_app.problems import context_not_found
+from dimsolve_app.engine.jobs import Job, NeedsThread
+from dimsolve_app.problems import Problem, context_not_found
+from dimsolve_app.storage.database import DatabaseUnavailable
 from dimsolve_app.storage.records import Change, Head
-from dimsolve_app.storage.store import Store
+from dimsolve_app.storage.store import KeyTaken, Store
+
+_HARMLESS = (NeedsThread, Problem, KeyTaken, DatabaseUnavailable)
 
 
 class Copies:
@@ -32,6 +35,10 @@ class Copies:
             elif copy.stamp != head.stamp and not self._catch_up(head.id, copy, job):
                 copy = self._rebuild(head.id, job)
             yield copy
+        except Exception as error:
+            if copy is not None and not isinstance(error, _HARMLESS):  # a bug may have left it half changed
+                copy.spoiled = True
+            raise
         finally:
             self._cache.give_back(head.id, copy)
 

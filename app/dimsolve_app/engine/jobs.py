@@ -27,12 +27,13 @@ _Answer = TypeVar("_Answer")
 
 _INLINE_SECONDS = 0.002
 _INLINE_BYTES = 2048  # parsing cannot be interrupted, and this much takes about as long
+_SMALL_BYTES = 64 * 1024
 _SLICE_SECONDS = 0.01
 _LONG_SECONDS = 0.25
 
 
-class _NeedsThread(Exception):
-    pass
+class NeedsThread(Exception):
+    """Ends a try on the event loop."""
 
 
 class Job:
@@ -45,7 +46,7 @@ class Job:
 
     def will_block(self) -> None:
         """Call before anything that waits or has an effect: work on the loop ends here, to be redone on a thread."""
-        raise _NeedsThread
+        raise NeedsThread
 
     def tick(self) -> None:
         """Call often while computing or waiting. It raises when the job is to end."""
@@ -54,15 +55,15 @@ class Job:
 
     def waiting(self) -> Callable[[], None]:
         """Begin a wait for a worker process. The result is to be called as the wait goes on."""
-        raise _NeedsThread
+        raise NeedsThread
 
     def run_smt(self, query: SmtQuery) -> SmtReply:
-        raise _NeedsThread
+        raise NeedsThread
 
     def _look(self) -> None:
         """By CPU time, so that a busy machine does not make easy work look hard."""
         if time.thread_time() - self._cpu_mark >= _INLINE_SECONDS:
-            raise _NeedsThread
+            raise NeedsThread
 
     def _on_decided(self, step: str) -> None:
         self.decided[step] += 1
@@ -171,7 +172,7 @@ class Jobs:
         self._smt = SmtWorkers(settings.z3_workers, settings.z3_memory_bytes)
         self._threads = ThreadPoolExecutor(settings.max_requests, "job")
         self._load = _Load(settings.max_long_requests)
-        self._running: set[_ThreadJob] = set()
+        self._running: dict[_ThreadJob, int] = {}
         self._smt.start()
 
     async def run(self, work: Callable[[Job], _Answer], size: int, hangup: Callable[[], Awaitable[object]]) -> _Answer:
@@ -179,15 +180,16 @@ class Jobs:
         if size <= _INLINE_BYTES:
             try:
                 return Job().perform(work, self._settings.op_seconds)
-            except _NeedsThread:
+            except NeedsThread:
                 pass
-        return await self.run_on_thread(work, hangup)
+        return await self.run_on_thread(work, hangup, size)
 
-    async def run_on_thread(self, work: Callable[[Job], _Answer], hangup: Callable[[], Awaitable[object]]) -> _Answer:
-        if len(self._running) >= self._settings.max_requests:
-            raise unavailable("overloaded", f"{len(self._running)} requests are already running")
+    async def run_on_thread(
+        self, work: Callable[[Job], _Answer], hangup: Callable[[], Awaitable[object]], size: int = 0
+    ) -> _Answer:
+        self._refuse_if_full(size)
         job = _ThreadJob(self._smt, self._load, self._settings.request_seconds)
-        self._running.add(job)
+        self._running[job] = size
         watcher = asyncio.create_task(_abandon_after(hangup, job))
         try:
             return await asyncio.get_running_loop().run_in_executor(
@@ -196,13 +198,21 @@ class Jobs:
         finally:
             job.abandoned = True  # matters when shutdown cancels the request
             watcher.cancel()
-            self._running.remove(job)
+            del self._running[job]
 
     def close(self) -> None:
         for job in self._running:
             job.abandoned = True
         self._threads.shutdown()
         self._smt.close()
+
+    def _refuse_if_full(self, size: int) -> None:
+        """A parsed body takes many times its size, so large ones are limited in total too. One alone always runs."""
+        if len(self._running) >= self._settings.max_requests:
+            raise unavailable("overloaded", f"{len(self._running)} requests are already running")
+        held = sum(self._running.values()) if size > _SMALL_BYTES else 0
+        if held > _SMALL_BYTES and held + size > self._settings.max_running_bytes:
+            raise unavailable("overloaded", f"requests of {held:,} bytes in all are already running")
 
 
 async def _abandon_after(hangup: Callable[[], Awaitable[object]], job: _ThreadJob) -> None:

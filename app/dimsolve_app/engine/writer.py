@@ -59,17 +59,20 @@ class Writer:
         """Apply a batch that has facts or scope ops. If it leaves any, they and the reply are stored together."""
         job.will_block()
         writer = new_stamp()
-        with self._turn(context_id, job):
+        with self._turn(context_id, job), contextlib.ExitStack() as reservations:
             while True:
                 started = time.monotonic()
                 with self._copies.borrow(self._head(context_id), job) as copy:
                     try:
-                        return self._try(context_id, copy, batch, render, writer, receipt, job)
+                        reply = self._try(context_id, copy, batch, render, writer, receipt, job)
+                        reservations.pop_all()  # the append ended them
+                        return reply
                     except _Undo as undone:
                         if undone.reply is not None:
                             return self.keep(receipt, undone.reply)
                 metrics.WRITE_RACES.inc()
                 self._reserve(context_id, writer, _LEAST_RESERVATION_SECONDS + 2 * (time.monotonic() - started), job)
+                reservations.callback(self._store.reserve, context_id, writer, seconds=0)
 
     def keep(self, receipt: Receipt | None, reply: Reply) -> Reply:
         """Store the reply to a request that changed nothing."""
