@@ -27,7 +27,7 @@ class Result:
 
 
 @functools.cache
-def _omitted_defaults(result: type[Result]) -> list[tuple[str, Any]]:
+def _omitted_defaults(result: type) -> list[tuple[str, Any]]:
     return [(f.name, MISSING if f.metadata.get("sent_always") else f.default) for f in fields(result)]
 
 

@@ -26,18 +26,20 @@ class Budget:
         self.spent = 0
         self._next_report = _STEPS_BETWEEN_REPORTS
         self._deadline: float | None = None
+        self.is_late = False
 
     def start(self, effort: float) -> None:
         self.effort = effort
         self.spent = 0
         self._next_report = _STEPS_BETWEEN_REPORTS
         self._deadline = None
+        self.is_late = False
 
     def charge(self, steps: int) -> None:
         self.spent += steps
         if self.spent >= self._next_report:
             self._next_report = self.spent + _STEPS_BETWEEN_REPORTS
-            self.seconds_left()
+            self.is_late = self.seconds_left() <= 0
             if report := RUNTIME.get().on_progress:
                 report()
 
@@ -46,10 +48,8 @@ class Budget:
         return self.spent + int(steps * self.effort)
 
     def require(self, allowance: int) -> None:
-        if self.spent >= allowance:
-            raise OutOfEffort
-        if self._deadline is not None and self.seconds_left() <= 0:
-            raise OutOfEffort("deadline")
+        if self.is_late or self.spent >= allowance:
+            raise OutOfEffort("deadline" if self.is_late else "effort")
 
     def seconds_left(self) -> float:
         now = time.monotonic()

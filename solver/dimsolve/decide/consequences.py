@@ -9,7 +9,7 @@ from dimsolve.decide.literals import Literals
 from dimsolve.decide.spans import Spans
 from dimsolve.expr import interval as I
 from dimsolve.expr import poly as P
-from dimsolve.expr.formula import EQ, GE, LE, NE, Condition, Formula, Junction, Literal
+from dimsolve.expr.formula import EQ, GE, LE, NE, OR, Condition, Formula, Junction, Literal
 from dimsolve.expr.interval import Interval
 from dimsolve.expr.poly import Monomial
 from dimsolve.expr.terms import FLOOR, GROUP, MAX, Atom
@@ -34,7 +34,8 @@ class Consequences:
             found = self._of_atom(self._terms.atoms[condition.form.atom], _allowed(condition))
         else:
             found = self._of_sum(condition)
-        return [formula for formula in found if formula is not True]
+        # A derived `or` would only give the search more to split on.
+        return [f for f in found if f is not True and not (isinstance(f, Junction) and f.op == OR)]
 
     def may_simplify(self, constraint: Condition, news: Condition) -> bool:
         if isinstance(constraint, Junction):
@@ -56,8 +57,6 @@ class Consequences:
         low, high = interval
         if atom.kind is MAX and high is not None:
             yield from (self._literals.at_most(arg, high) for arg in atom.args)
-            if low is not None:
-                yield self._literals.at_least(P.of_atom(atom.id), low)
         elif atom.kind is FLOOR and I.at_least(self._spans.of(atom.args[1]), 1):
             numerator, divisor = atom.args
             if low is not None:
@@ -90,10 +89,11 @@ class Consequences:
             return
         low, high = I.intersect(known, interval)
         if len(monomial) == 1:
-            yield from self._within({monomial: 1}, interval)
-        elif len(monomial) == 2 and monomial[0] == monomial[1] and high is not None:
-            root = math.isqrt(max(high, 0))
-            yield from self._within({monomial[:1]: 1}, (-root, root))
+            if len(self._terms.atoms[monomial[0]].symbols) == 1:  # a limit on any other atom narrows no range
+                yield from self._within({monomial: 1}, interval)
+        elif monomial[0] == monomial[-1] and high is not None and high >= 0:
+            root = math.isqrt(high) if len(monomial) == 2 else 1 << -(-high.bit_length() // len(monomial))
+            yield from self._within({monomial[:1]: 1}, (None if len(monomial) % 2 else -root, root))
         elif all(I.at_least(self._spans.of_monomial((atom,)), 0) for atom in monomial):
             for index, atom in enumerate(monomial):
                 least, most = self._spans.of_monomial(monomial[:index] + monomial[index + 1 :])

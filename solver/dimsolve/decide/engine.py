@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -16,8 +17,12 @@ from dimsolve.decide.signs import Signs
 from dimsolve.decide.spans import Spans
 from dimsolve.decide.splits import Splits
 from dimsolve.expr.formula import Formula, negate
+from dimsolve.expr.poly import Poly
 from dimsolve.limits import Limits
 from dimsolve.store.store import Store
+
+_PROBES = (1, 32, 2**10 * 3**2 * 5 * 7)  # the last keeps most alignments, and passes most divisors
+_MOST_PROBED = 4
 
 
 class Finding(NamedTuple):
@@ -50,12 +55,10 @@ class Engine:
         """The steps that need no search: the normal form, local proofs, and a few moves from the sample."""
         if goal is False:
             return Finding(None, "normal_form", [])
-        point = self.store.point()
-        if goal is not True and not point.satisfies(goal) and self.signs.proves(negate(goal)):
+        if goal is not True and not self.store.sample().satisfies(goal) and self.signs.proves(negate(goal)):
             return Finding(None, "ranges", [])
-        if self.search.repair.reach(point, [] if goal is True else [goal], SHORT_REPAIR):
-            return Finding(point.moved, "witness", list(point))
-        return None
+        point = self.search.repair.model([] if goal is True else [goal], SHORT_REPAIR)
+        return None if point is None else Finding(point.moved, "witness", list(point))
 
     def find(self, goal: Formula, z3: bool = True) -> Finding:
         """Raises `OutOfEffort`."""
@@ -75,6 +78,20 @@ class Engine:
             return self.find(negate(formula), z3).model is None
         except OutOfEffort:
             return False
+
+    def varies(self, poly: Poly) -> bool:
+        """Whether one step from the sample is another model, where `poly` differs. A no proves nothing."""
+        store = self.store
+        point, symbols = store.point(), sorted(store.terms.symbols_of(poly), reverse=True)
+        for step, id in itertools.product(_PROBES, symbols[:_MOST_PROBED]):
+            before, high = point[id], store.range_of(id)[1]
+            if high is None or before + step <= high:
+                point.move(id, before + step)
+                is_model = all(map(point.satisfies, store.constraints.using(id)))
+                if is_model and (store.terms.is_linear_in(poly, id) or point.value(poly) != store.sample().value(poly)):
+                    return True
+                point.move(id, before)
+        return False
 
     def settle(self, z3: bool = True) -> None:
         """Make the sample a model again. Raises `Contradiction` or `OutOfEffort`."""

@@ -64,8 +64,9 @@ class _Trial:
                 return facts, declarations
             entries += more
 
-    def needed(self, candidates: list[Entry], given: list[Entry]) -> list[Entry]:
-        return self._assuming(given, lambda: self._reduced(candidates, True), [])
+    def needed(self, candidates: list[Entry], given: list[Entry], may_suffice: bool = True) -> list[Entry]:
+        """The part of `candidates` that is needed beside `given` and what is assumed already."""
+        return self._assuming(given, lambda: self._reduced(candidates, may_suffice), [])
 
     def _prepare(self, claims: list[Node]) -> list[Entry]:
         """Give the claims' symbols their ages and their widest ranges. Returns their declarations."""
@@ -80,14 +81,13 @@ class _Trial:
         return declarations
 
     def _reduced(self, candidates: list[Entry], may_suffice: bool) -> list[Entry]:
-        """The part of `candidates` that is needed beside what is assumed now."""
         if not candidates or (may_suffice and self._is_refuted()):
             return []
         if len(candidates) == 1 or self._is_exhausted():
             return candidates
         near, far = candidates[: len(candidates) // 2], candidates[len(candidates) // 2 :]
-        from_far = self._assuming(near, lambda: self._reduced(far, True), [])
-        return self._assuming(from_far, lambda: self._reduced(near, bool(from_far)), []) + from_far
+        from_far = self.needed(far, near)
+        return self.needed(near, from_far, may_suffice=bool(from_far)) + from_far
 
     def _assuming(self, entries: list[Entry], action: Callable[[], _Found], if_contradictory: _Found) -> _Found:
         trail = self._engine.store.trail

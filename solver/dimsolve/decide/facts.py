@@ -138,7 +138,13 @@ class Facts:
                 rises = (form.poly[(form.anchor,)] > 0) == (condition.op == LE)
                 if store.range_of(form.anchor)[rises] is None:
                     return False
-        return not store.unchecked and store.sample().satisfies(condition)
+        return not store.unchecked and store.sample().satisfies(condition) and not self._breaks_nearby(condition)
+
+    def _breaks_nearby(self, condition: Condition) -> bool:
+        """Whether an equation fails one step from the sample, as nearly every new one does."""
+        if not isinstance(condition, Literal) or condition.op != EQ or not condition.form.plain:
+            return False
+        return self._engine.varies(condition.form.poly)
 
     def _follows(self, formula: Formula) -> bool:
         engine, counter = self._engine, negate(formula)

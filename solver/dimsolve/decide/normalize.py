@@ -26,9 +26,9 @@ from dimsolve.store.store import Store
 _Normal = TypeVar("_Normal")
 _MOST_EXPANDED_TERMS = 256
 _HIGHEST_DEGREE = 2048
-_MOST_PAIRED = 8
+_MOST_PAIRED = 12
 _BITS_PER_DIGIT = math.log2(10)
-_REMEMBERED = 20_000
+_REMEMBERED = 8_000
 _WORTH_REMEMBERING = 5  # leaves, for a sum or product
 
 
@@ -227,5 +227,7 @@ class Normalizer:
     def _broadcastable(self, sizes: list[Poly]) -> Formula:
         if len(sizes) <= _MOST_PAIRED:
             return conjoin(itertools.starmap(self._literals.broadcastable, itertools.combinations(sizes, 2)))
-        common = self._choices.broadcast(sizes, defined=False)
-        return conjoin([self._literals.broadcastable(size, common) for size in sizes])
+        # The greatest size other than 1 is also the least; mirroring about 1 turns the least into the greatest.
+        mirrored = [P.offset(P.negate(size), 2) for size in sizes]
+        greatest, mirrored_least = (self._choices.broadcast(operands, defined=False) for operands in (sizes, mirrored))
+        return self._literals.equal(P.add(greatest, mirrored_least), 2)

@@ -18,7 +18,7 @@ from dimsolve.decide.spans import Spans
 from dimsolve.decide.splits import Case
 from dimsolve.expr import interval as I
 from dimsolve.expr import poly as P
-from dimsolve.expr.formula import AND, EQ, GE, LE, NE, Condition, Formula, Junction, Literal
+from dimsolve.expr.formula import AND, EQ, GE, LE, NE, Condition, Formula, Junction, Literal, polys_in
 from dimsolve.expr.interval import Interval
 from dimsolve.expr.poly import Poly
 from dimsolve.expr.terms import SYMBOL
@@ -72,7 +72,7 @@ class Propagator:
         if atom is None or case.formula is False:
             return self.add(case.formula)
         users = list(self._constraints.using(terms.youngest(atom.symbols)))[-_MOST_WOKEN:]
-        affected = [c for c in users if atom in terms.compounds_in([literal.form.poly for literal in c.literals()])]
+        affected = [c for c in users if atom in terms.compounds_in(polys_in([c]))]
         for condition in affected:
             self._constraints.remove(condition)
         self.add(True, also=[case.formula, *self._normalizer.choosing(affected, atom.id, case.value)])

@@ -9,12 +9,16 @@ from collections.abc import Iterator, Sequence
 from dimsolve.decide.budget import Budget
 from dimsolve.expr import interval as I
 from dimsolve.expr import poly as P
-from dimsolve.expr.formula import AND, EQ, NE, Condition, Junction, Literal, parts_of
+from dimsolve.expr.formula import AND, EQ, NE, Condition, Junction, Literal, parts_of, polys_in, symbols_in
 from dimsolve.expr.point import Point
 from dimsolve.store.store import Store
 
 _STRIDES = (1, 2, 3, 4, 8, 32, 1 << 8, 1 << 16, 1 << 66, 1 << 340)
 _FRUITLESS_MOVES = 2
+_WORK_PER_MOVE = 1_500
+_WORK_PER_STEP = 6
+_BITS_PER_WORK = 16
+_PASSES_OVER_SUSPECTS = 24
 _NEARBY = 8  # within it, a step the wrong way may only be a remainder wrapping round
 _FLAT = 1 << 8
 _MOST_MOVES_WEIGHED = 12
@@ -30,35 +34,54 @@ class Repair:
         self._store = store
         self._using = store.constraints.using
         self._budget = budget
+        self._most_work = self._charged = 0
+
+    def model(self, goals: Sequence[Condition], moves: int) -> Point | None:
+        """A model of `goals` near the sample, or else near the sample with its empty sizes made 1."""
+        store = self._store
+        if self.reach(point := store.point(), goals, moves):
+            return point
+        broken = [condition for condition in (*goals, *store.to_check()) if not store.sample().satisfies(condition)]
+        empty = [s for s in symbols_in(broken) if store.value_of(s) == 0 and I.contains(store.range_of(s), 1)]
+        # No single move changes a product with two zeros in it.
+        if len(empty) > 1 and not all(map(P.is_linear, polys_in(broken))):
+            return point if self.reach(point := store.point(dict.fromkeys(empty, 1)), goals, moves) else None
+        return None
 
     def reach(self, point: Point, goals: Sequence[Condition], moves: int) -> bool:
         """Move `point` until it satisfies `goals` and every constraint, in at most `moves` moves."""
         goals = [part for goal in goals for part in parts_of(goal, AND)]
-        about: dict[int, list[Condition]] = {}
-        for goal in goals:
-            for symbol in goal.symbols:
-                about.setdefault(symbol, []).append(goal)
         suspects = [*goals, *self._store.to_check(), *[c for symbol in point.moved for c in self._using(symbol)]]
         broken = {condition: None for condition in suspects if not point.satisfies(condition)}
-        self._budget.charge(len(suspects))
+        self._most_work = point.work * _PASSES_OVER_SUSPECTS + moves * _WORK_PER_MOVE
+        self._charged = 0
+        about: dict[int, list[Condition]] = {}
+        for goal in goals if broken else ():
+            for symbol in goal.symbols:
+                about.setdefault(symbol, []).append(goal)
         tried: Counter[int] = Counter()
         fruitless = 0
         for _ in range(moves):
-            if not broken:
+            target = next(iter(broken), None)
+            if target is None or (moved := self._best_move(point, target, broken, about, tried)) is None:
                 break
-            target = next(iter(broken))
-            symbol = self._best_move(point, target, broken, about, tried)
-            if symbol is None:
-                return False
-            tried[symbol] += 1
-            for condition in itertools.chain(self._using(symbol), about.get(symbol, ())):
+            tried[moved] += 1
+            for condition in itertools.chain(self._using(moved), about.get(moved, ())):
                 broken.pop(condition, None)
                 if not point.satisfies(condition):
                     broken[condition] = None
             fruitless = fruitless + 1 if target in broken else 0
             if fruitless >= max(_FRUITLESS_MOVES, len(target.symbols)):
-                return False
+                break
+        self._may_go_on(point)
         return not broken
+
+    def _may_go_on(self, point: Point) -> bool:
+        """Charge the budget for the point's work so far."""
+        steps = point.work // _WORK_PER_STEP
+        self._budget.charge(steps - self._charged)
+        self._charged = steps
+        return point.work <= self._most_work and not self._budget.is_late
 
     def _best_move(
         self,
@@ -75,9 +98,11 @@ class Repair:
             point.move(symbol, value)
             affected = [*self._using(symbol), *about.get(symbol, ())]
             failing = [condition for condition in affected if not point.satisfies(condition)]
-            self._budget.charge(len(affected) + 1)
             if not failing:
                 return symbol
+            if not self._may_go_on(point):
+                point.move(symbol, before)
+                return None
             point.move(symbol, before)
             harm = sum(0.9 if condition in broken else 1 for condition in failing) + 2 * tried[symbol]
             harm += (target in failing) - sum(condition in broken for condition in affected)
@@ -95,6 +120,7 @@ class Repair:
         for literal in literals:
             symbols = [s for s in literal.form.symbols if tried[s] < _MOST_MOVES_PER_SYMBOL]
             symbols.sort(key=lambda symbol: (tried[symbol], len(self._using(symbol)), -symbol))
+            point.work += len(symbols) // _WORK_PER_STEP
             for symbol in symbols[:_MOST_SYMBOLS_TRIED]:
                 start, interval = point[symbol], self._store.range_of(symbol)
                 for value in self._solutions(point, literal, symbol):
@@ -114,6 +140,7 @@ class Repair:
         if form.plain:
             slope = form.poly[(symbol,)]
         else:
+            point.work += len(form.symbols)
             cofactor, rest = P.split(form.poly, symbol)
             if symbol in self._store.terms.symbols_of(rest | cofactor):
                 return self._searched(point, literal, symbol)
@@ -134,7 +161,9 @@ class Repair:
     def _gallop(self, point: Point, literal: Literal, symbol: int, start: int, direction: int) -> int | None:
         def gap(step: int) -> int:
             point.move(symbol, start + direction * step)
-            return point.value(literal.form.poly) - literal.bound
+            value = point.value(literal.form.poly)
+            point.work += (value.bit_length() + len(literal.form.symbols)) // _BITS_PER_WORK  # long products are slow
+            return value - literal.bound
 
         first = gap(0)
         if not isinstance(first, int):  # no ordinary step closes a `Huge` gap
@@ -146,9 +175,8 @@ class Repair:
         near, interval = 0, self._store.range_of(symbol)
         for stride in _STRIDES:
             far = (I.clamp(interval, start + direction * stride) - start) * direction
-            if far <= near:
+            if far <= near or point.work > self._most_work:
                 return None
-            self._budget.charge(1)
             if arrived(reached := gap(far)):
                 break
             if stride >= _NEARBY and (abs(reached) > abs(first) or (reached == first and stride > _FLAT)):

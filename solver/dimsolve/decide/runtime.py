@@ -41,7 +41,7 @@ class Runtime:
     """Any exception that a hook raises leaves the context as it was before the op."""
 
     run_smt: Callable[[SmtQuery], SmtReply] = run_z3_here
-    seconds_per_op: float = 30.0
+    seconds_per_op: float = 10.0
     on_progress: Callable[[], None] | None = None  # called every few hundred steps of a long op
     on_decided: Callable[[str], None] | None = None  # given the step that settled a check
 

@@ -6,11 +6,9 @@ plain integers before it is believed, whichever step proposed it.
 
 from __future__ import annotations
 
-import itertools
-import math
-
 from dimsolve.decide import smt
 from dimsolve.decide.budget import Budget, OutOfEffort
+from dimsolve.decide.exhaust import first_model, small_grid
 from dimsolve.decide.linear import Elimination
 from dimsolve.decide.propagate import Contradiction, Propagator
 from dimsolve.decide.relax import Relaxation
@@ -20,7 +18,7 @@ from dimsolve.decide.signs import Signs
 from dimsolve.decide.spans import Spans
 from dimsolve.decide.splits import Case, Split, Splits
 from dimsolve.expr import interval as I
-from dimsolve.expr.formula import Condition, Formula
+from dimsolve.expr.formula import Condition, Formula, polys_in, symbols_in
 from dimsolve.expr.point import Point
 from dimsolve.expr.terms import SYMBOL
 from dimsolve.store.store import Store
@@ -30,12 +28,14 @@ Model = dict[int, int]
 SHORT_REPAIR = 8
 _LONG_REPAIR = 5_000
 _SEARCH_STEPS = 6_000
+_Z3_CHARACTERS = 150_000
+_Z3_HIGHEST_DEGREE = 12
 _Z3_STEPS = 2_000_000
 _EAGER_DEPTH = 4  # above this, splitting is cheaper than trying to avoid it
 _GREATEST_DEPTH = 40
+_LARGEST_RELAXED = 3_000  # leaves
 _NEIGHBOURS = 32
 _Z3_SLICES = (64, 20_000)
-_MOST_ENUMERATED = 1_100
 
 
 class Search:
@@ -58,13 +58,11 @@ class Search:
 
     def settle(self, z3: bool = True) -> Model | None:
         """A model of the store as it stands, or None if there is none. Raises `OutOfEffort`."""
-        point = self._store.point()
         try:
-            if self.repair.reach(point, [], SHORT_REPAIR + len(self._store.unchecked)):
-                return point.moved
+            point = self.repair.model([], SHORT_REPAIR + len(self._store.unchecked))
         except OverflowError:
             raise OutOfEffort from None
-        return self._search(z3)
+        return self._search(z3) if point is None else point.moved
 
     def _search(self, z3: bool) -> Model | None:
         self._allowance = self._budget.allowance(_SEARCH_STEPS + 8 * len(self._store.unchecked))
@@ -106,8 +104,9 @@ class Search:
     def _explore(self, depth: int) -> Model | None:
         store = self._store
         focus = store.to_check()
-        self._budget.charge(len(focus) + 4)
-        broken = [condition for condition in focus if not store.sample().satisfies(condition)]
+        point = store.point()
+        broken = [condition for condition in focus if not point.satisfies(condition)]
+        self._budget.charge(point.work // 2 + 4)
         if not broken:
             return {}
         self._budget.require(self._allowance)
@@ -123,8 +122,8 @@ class Search:
         violated = [condition for condition in nearby if not point.satisfies(condition)]
         if self.repair.reach(point, [], SHORT_REPAIR):
             return point.moved
-        if self._is_small(broken):
-            survivor = self._enumerate(broken, nearby)
+        if grid := small_grid(self._store, broken, nearby):
+            survivor = first_model(self._store, grid, self._budget)
             if survivor is None:
                 return None
             if self.repair.reach(survivor, [], SHORT_REPAIR):
@@ -151,6 +150,8 @@ class Search:
     def _linear_guess(self, conditions: list[Condition]) -> Point | None:
         """None if the conditions are refuted, else a point to try."""
         store = self._store
+        if sum(map(store.terms.size_of, polys_in(conditions))) > _LARGEST_RELAXED * max(self._budget.effort, 1):
+            raise OutOfEffort
         rows = Relaxation(conditions, store.terms, self._spans, self._signs)
         if rows.nonlinear:
             rows.add_products()
@@ -162,21 +163,8 @@ class Search:
         values = {m[0]: value for m, value in guess.items() if len(m) == 1 and atoms[m[0]].kind is SYMBOL}
         return store.point({symbol: I.clamp(store.range_of(symbol), value) for symbol, value in values.items()})
 
-    def _is_small(self, conditions: list[Condition]) -> bool:
-        widths = [I.width(self._store.range_of(symbol)) or math.inf for symbol in _symbols(conditions)]
-        return max(widths) <= _MOST_ENUMERATED and math.prod(widths[:64]) <= _MOST_ENUMERATED
-
-    def _enumerate(self, seeds: list[Condition], nearby: list[Condition]) -> Point | None:
-        """The first assignment of the seeds' symbols that satisfies every condition on them alone."""
-        symbols = _symbols(seeds)
-        closed = [condition for condition in nearby if condition.symbols.issubset(symbols)]
-        ranges = [range(low or 0, (high or 0) + 1) for low, high in map(self._store.range_of, symbols)]
-        for values in itertools.product(*ranges):
-            self._budget.charge(1)
-            point = self._store.point(dict(zip(symbols, values, strict=True)))
-            if all(map(point.satisfies, closed)):
-                return point
-        return None
+    def _is_steep(self, conditions: list[Condition]) -> bool:
+        return self._store.terms.degree(polys_in(conditions)) > _Z3_HIGHEST_DEGREE
 
     def _ask_z3(self) -> Model | None:
         """A few nearby constraints first: what they refute is refuted, and their model may only need repair."""
@@ -184,11 +172,14 @@ class Search:
         self.used_z3 = True
         for most in _Z3_SLICES:
             conditions, whole = store.constraints.around(store.to_check(), most)
-            symbols = _symbols(conditions)
+            symbols = symbols_in(conditions)
             names = tuple(map(smt.variable, symbols))
             steps, seconds = int(_Z3_STEPS * self._budget.effort), self._budget.seconds_left()
             self._budget.charge(_SEARCH_STEPS)
-            reply = RUNTIME.get().run_smt(SmtQuery(smt.script(store, conditions, symbols), names, steps, seconds))
+            script = smt.script(store, conditions, symbols)
+            if len(script) > _Z3_CHARACTERS * self._budget.effort or self._is_steep(conditions):
+                raise OutOfEffort  # Z3 heeds neither of its limits while it simplifies or expands
+            reply = RUNTIME.get().run_smt(SmtQuery(script, names, steps, seconds))
             if reply.status == "unsat":
                 return None
             if reply.status != "sat":
@@ -199,7 +190,3 @@ class Search:
             if whole:
                 break
         raise OutOfEffort
-
-
-def _symbols(conditions: list[Condition]) -> list[int]:
-    return sorted(frozenset().union(*[condition.symbols for condition in conditions]))

@@ -6,12 +6,12 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dimsolve.decide.budget import OutOfEffort
 from dimsolve.decide.engine import Engine
 from dimsolve.decide.propagate import Contradiction
 from dimsolve.expr import poly as P
 from dimsolve.expr.definedness import conditions
-from dimsolve.expr.formula import EQ, NE, Formula, Literal
+from dimsolve.expr.formula import EQ, Formula, Literal
+from dimsolve.expr.periods import period, staircases
 from dimsolve.expr.poly import Poly
 from dimsolve.expr.syntax import Node, integer, substitute, symbol
 from dimsolve.expr.terms import BROADCAST, MAX, SELECT, Atom
@@ -20,6 +20,8 @@ from dimsolve.expr.writer import Writer
 _MOST_RELATIONS = 12
 _MOST_CHOICES = 6
 _LONGEST_SEARCHED = 64
+_LONGEST_PERIOD = 256
+_PAST_EDGE_CASES = 1024
 _REMEMBERED = 20_000
 _ARITHMETIC = ("+", "*", "neg", "**")
 
@@ -46,7 +48,7 @@ class Shortener:
         poly = self._engine.normalizer.poly(node)
         known = self._forms.get(node)
         equalities = self._store.equalities.stamps[-1], len(self._store.constraints.equations)
-        if known and known.equalities == equalities and known.poly == poly and self._varies(poly):
+        if known and known.equalities == equalities and known.poly == poly and self._engine.varies(poly):
             return known.tree
         settled = self._settled(poly) if sample_is_model and P.value_of(poly) is None else poly
         if (value := P.value_of(settled)) is not None:
@@ -80,7 +82,7 @@ class Shortener:
     def _settled(self, poly: Poly) -> Poly:
         """Without the choices that facts elsewhere have made, and as a constant if it has only one value."""
         value = self._store.sample().value(poly)
-        if self._is_always(poly, P.constant(value)):
+        if self._is_always(poly, P.constant(value), z3=True):
             return P.constant(value)
         choices = self._choices(poly)
         if len(choices) <= _MOST_CHOICES and any(map(self._store.constraints.using, self._terms.symbols_of(poly))):
@@ -91,32 +93,12 @@ class Shortener:
 
     def _only_choice(self, atom: Atom) -> Poly | None:
         sample = self._store.sample()
-        likely = [arg for arg in atom.args[:_MOST_CHOICES] if sample.value(arg) == sample[atom.id]]
+        likely = [arg for arg in atom.args if sample.value(arg) == sample[atom.id] and len(atom.args) <= _MOST_CHOICES]
         return next((arg for arg in likely if self._is_always(P.of_atom(atom.id), arg)), None)
 
-    def _is_always(self, poly: Poly, other: Poly) -> bool:
-        """The two agree at the sample."""
+    def _is_always(self, poly: Poly, other: Poly, z3: bool = False) -> bool:
         difference = P.subtract(poly, other)
-        if self._varies(difference):
-            return False
-        try:
-            return self._engine.find(self._engine.literals.compare(NE, difference)).model is None
-        except OutOfEffort:
-            return False
-
-    def _varies(self, poly: Poly) -> bool:
-        """A shortcut for the usual case: one step from the sample is another model, where `poly` differs."""
-        store = self._store
-        point = store.point()
-        for id in sorted(self._terms.symbols_of(poly), reverse=True)[:4]:
-            before, high = point[id], store.range_of(id)[1]
-            if high is None or before < high:
-                point.move(id, before + 1)
-                is_model = all(map(point.satisfies, store.constraints.using(id)))
-                if is_model and (self._terms.is_linear_in(poly, id) or point.value(poly) != store.sample().value(poly)):
-                    return True
-                point.move(id, before)
-        return False
+        return not self._engine.varies(difference) and self._engine.proves(self._engine.literals.equal(difference), z3)
 
     def _choices(self, poly: Poly) -> list[Atom]:
         return [atom for atom in self._terms.compounds_in([poly]) if atom.kind in (MAX, SELECT, BROADCAST)]
@@ -159,11 +141,24 @@ class Shortener:
                 tree = self._writer.write(other)
                 if tree.size < size or not names_eliminated_symbol:
                     yield tree
+        yield from self._staircases(poly) if size > 2 else ()
         choices = self._choices(poly)
         if choices and len(choices) <= _MOST_CHOICES and (len(choices) > 1 or choices[0].kind is SELECT):
             for atom in {choices[0].id: choices[0], choices[-1].id: choices[-1]}.values():
                 if (merged := self._merged_cases(poly, atom)) is not None:
                     yield self._writer.write(merged)
+
+    def _staircases(self, poly: Poly) -> Iterator[Node]:
+        """In one symbol, a tangle of paddings and strides is often a single division: guess it, then prove it."""
+        store, symbols = self._store, self._terms.symbols_of(poly)
+        if len(symbols) != 1 or len(self._terms.compounds_in([poly])) < 2:
+            return
+        (id,), step = symbols, period(self._terms, poly, through_choices=True)
+        start = store.value_of(id) + _PAST_EDGE_CASES
+        if step and step <= _LONGEST_PERIOD:
+            for guess in staircases(self._terms, id, step, start, lambda at: store.point({id: at}).value(poly)):
+                if self._is_always(poly, guess):
+                    yield self._writer.write(guess)
 
     def _relations(self, poly: Poly) -> Iterator[tuple[Poly, bool]]:
         """Polynomials that are 0 in every model, and whether each has a symbol that was substituted away."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dimsolve.expr import poly as P
-from dimsolve.expr.formula import EQ, NE, Condition, Literal
+from dimsolve.expr.formula import EQ, NE, Condition, Literal, polys_in
 from dimsolve.expr.poly import Poly
 from dimsolve.expr.terms import BROADCAST, FLOOR, GROUP, MAX, TRUNC, Atom
 from dimsolve.store.store import Store
@@ -28,8 +28,9 @@ def script(store: Store, conditions: list[Condition], symbols: list[int]) -> str
         for op, end in zip((">=", "<="), store.range_of(symbol), strict=True):
             if end is not None:
                 lines.append(f"(assert ({op} {variable(symbol)} {_number(end)}))")
-    polys = [literal.form.poly for condition in conditions for literal in condition.literals()]
-    lines += [f"(define-fun {variable(a.id)} () Int {_atom(a)})" for a in store.terms.compounds_in(polys)]
+    lines += [
+        f"(define-fun {variable(a.id)} () Int {_atom(a)})" for a in store.terms.compounds_in(polys_in(conditions))
+    ]
     lines += [f"(assert {_condition(condition)})" for condition in conditions]
     return "\n".join(lines)
 

@@ -171,6 +171,11 @@ class Solver:
         self.limits = self.parser.limits = self._engine.normalizer.limits = limits
 
     @property
+    def steps_spent(self) -> int:
+        """The work of the last op."""
+        return self._engine.budget.spent
+
+    @property
     def is_trusting(self) -> bool:
         return self._facts.trusted is not None
 

@@ -10,6 +10,8 @@ which has one atom fewer and lets the shared terms cancel. A `max` opens into on
 
 from __future__ import annotations
 
+import itertools
+
 from dimsolve.expr import interval as I
 from dimsolve.expr import poly as P
 from dimsolve.expr.interval import EVERYTHING, Interval
@@ -70,8 +72,8 @@ class Spans:
 
     def _of_product(self, monomial: Monomial) -> Interval:
         interval: Interval = (1, 1)
-        for atom in dict.fromkeys(monomial):
-            factor, exponent = self.of_monomial((atom,)), monomial.count(atom)
+        for atom, repeats in itertools.groupby(monomial):
+            factor, exponent = self.of_monomial((atom,)), len(list(repeats))
             interval = I.multiply(interval, I.power(factor, exponent) if exponent > 1 else factor)
         return interval
 
@@ -95,7 +97,7 @@ class Spans:
         if not variable:
             return EVERYTHING
         times = P.signed_content(variable)
-        form = self._store.terms.forms.get(P.key(P.shrink(variable, times)))
+        form = self._store.terms.existing_form(P.shrink(variable, times))
         limits = form and self._store.constraints.limits.get(form)
         constant = poly.get((), 0)
         return I.add(I.scale(limits, times), (constant, constant)) if limits else EVERYTHING

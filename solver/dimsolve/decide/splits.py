@@ -11,7 +11,7 @@ from dimsolve.decide.quotients import Quotients
 from dimsolve.decide.spans import Spans
 from dimsolve.expr import interval as I
 from dimsolve.expr import poly as P
-from dimsolve.expr.formula import NE, Condition, Formula, Junction, Literal, negate
+from dimsolve.expr.formula import NE, Condition, Formula, Junction, Literal, negate, polys_in
 from dimsolve.expr.poly import Poly
 from dimsolve.expr.terms import BROADCAST, FLOOR, MAX, SELECT, TRUNC, Atom, Terms
 
@@ -53,7 +53,7 @@ class Splits:
 
     def arithmetic(self, conditions: list[Condition]) -> Split | None:
         """A split on a value, a sign or a residue, which leaves less of a product or a quotient."""
-        polys = [literal.form.poly for condition in conditions for literal in condition.literals()]
+        polys = polys_in(conditions)
         compounds = self._terms.compounds_in(polys)
         monomials = [monomial for poly in polys + [arg for atom in compounds for arg in atom.args] for monomial in poly]
         factors = [atom for monomial in monomials if len(monomial) > 1 for atom in monomial]

@@ -121,6 +121,14 @@ def _implies(first: Literal, second: Literal) -> bool:
     return at_least and first.bound >= second.bound if second.op == GE else at_most and first.bound <= second.bound
 
 
+def polys_in(conditions: Iterable[Condition]) -> list[Poly]:
+    return [literal.form.poly for condition in conditions for literal in condition.literals()]
+
+
+def symbols_in(conditions: Iterable[Condition]) -> list[int]:
+    return sorted(frozenset[int]().union(*[condition.symbols for condition in conditions]))
+
+
 def parts_of(formula: Condition, op: str) -> tuple[Condition, ...]:
     return formula.parts if isinstance(formula, Junction) and formula.op == op else (formula,)
 

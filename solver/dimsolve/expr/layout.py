@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import re
 from collections import Counter
 from collections.abc import Callable
 
@@ -12,6 +14,14 @@ from dimsolve.expr.syntax import Node, integer, product, total
 
 Signed = tuple[int, Node]  # 1 or -1, and a tree: the sign costs no leaf, so it is placed last
 _MOST_FACTORED_TERMS = 64
+_NAMES_COMPARED = 4
+_DIGITS = re.compile(r"[0-9]+")
+
+
+@functools.lru_cache(maxsize=4096)
+def reading_order(names: tuple[str, ...]) -> tuple[str, ...]:
+    """A sort key that puts `s2` before `s10`."""
+    return tuple([_DIGITS.sub(lambda digits: digits[0].zfill(12), name) for name in names[:_NAMES_COMPARED]])
 
 
 def negated(node: Node) -> Node:
@@ -31,7 +41,7 @@ def _signed(node: Node, sign: int = 1) -> Signed:
 def _sum(terms: list[Signed]) -> Node:
     """Terms in the order of their names, with a positive one first and the constant last."""
     if len(terms) > 1:
-        terms.sort(key=lambda term: (not term[1].names, term[0] < 0, term[1].names))
+        terms.sort(key=lambda term: (not term[1].names, term[0] < 0, reading_order(term[1].names)))
         if terms[0][0] < 0 and terms[-1][0] > 0:
             terms.insert(0, terms.pop())
     return total([node if sign > 0 else Node("neg", (node,)) for sign, node in terms])
@@ -40,7 +50,13 @@ def _sum(terms: list[Signed]) -> Node:
 def _product(coefficient: int, factors: list[Node]) -> Signed:
     flat = [part for factor in factors for part in (factor.args if factor.op == "*" else (factor,))]
     if len(flat) > 1:
-        flat.sort(key=lambda factor: (factor.op != "int", bool(factor.args) and factor.op != "**", factor.names))
+        flat.sort(
+            key=lambda factor: (
+                factor.op != "int",
+                bool(factor.args) and factor.op != "**",
+                reading_order(factor.names),
+            )
+        )
     if abs(coefficient) != 1 or not flat:
         flat.insert(0, integer(abs(coefficient)))
     return 1 if coefficient > 0 else -1, product(flat)
@@ -99,9 +115,9 @@ class Layout:
 
     def _term(self, monomial: Monomial, coefficient: int, more: list[Node] | None = None) -> Signed:
         factors = more or []
-        for atom in dict.fromkeys(monomial):
+        for atom, repeats in itertools.groupby(monomial):
             sign, node = self._write_atom(atom)
-            exponent = monomial.count(atom)
+            exponent = len(list(repeats))
             coefficient *= sign**exponent
             factors += _powers(node, exponent)
         return _product(coefficient, factors)

@@ -72,7 +72,7 @@ class Parser:
         return node
 
     def _forget_if_full(self) -> None:
-        tables = self._expressions, self._claims, self._joined, self._shared
+        tables: tuple[dict[Any, Node], ...] = self._expressions, self._claims, self._joined, self._shared
         if sum(map(len, tables)) > _REMEMBERED:
             for table in tables:
                 table.clear()

@@ -15,13 +15,14 @@ _MOST_BITS = 1 << 16  # substituting powers into powers can give values that wou
 class Point(dict[int, int]):
     """Atom id to value, filled on demand. `moved` has the symbols that differ from `base`."""
 
-    __slots__ = ("_atoms", "_base", "_computed", "moved")
+    __slots__ = ("_atoms", "_base", "_computed", "moved", "work")
 
     def __init__(self, terms: Terms, base: Callable[[int], int], moved: dict[int, int] | None = None) -> None:
         self._atoms = terms.atoms
         self._base = base
         self._computed: list[int] = []
         self.moved = dict(moved) if moved else {}
+        self.work = 0  # terms evaluated
         self.update(self.moved)
 
     def __missing__(self, id: int) -> int:
@@ -49,6 +50,7 @@ class Point(dict[int, int]):
 
     def value(self, poly: Poly) -> int:
         total = 0
+        self.work += len(poly)
         for monomial, term in poly.items():
             for atom in monomial:
                 term *= self[atom]

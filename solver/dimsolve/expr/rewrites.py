@@ -68,7 +68,7 @@ class Rewrites:
             modulus = P.exact_quotient(divisor, other.args[1]) if other.kind is atom.kind else None
             if modulus and constant is None and other.args[0] == numerator and self._positive(modulus):
                 yield P.of_atom(other.id), modulus
-            elif modulus and constant is not None and (size := P.value_of(modulus)) and size > 1:
+            elif modulus and constant is not None and (size := P.value_of(modulus) or 0) > 1:
                 yield self._divided(atom.kind, numerator, constant // size), modulus
         if constant is not None and 1 < (size := math.gcd(constant, P.content(cofactor))) < constant:
             yield self._divided(atom.kind, numerator, constant // size), P.constant(size)

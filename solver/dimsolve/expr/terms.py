@@ -8,17 +8,19 @@ is defined is a separate claim (see `definedness`).
 from __future__ import annotations
 
 import enum
+import itertools
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 from dimsolve.expr import poly as P
-from dimsolve.expr.poly import Poly, PolyKey
+from dimsolve.expr.poly import Monomial, Poly
 
 if TYPE_CHECKING:
     from dimsolve.expr.formula import Condition
 
 _NO_SYMBOLS: frozenset[int] = frozenset()
-_FEW_TERMS = 4
+_FEW_FACTORS = 6
 
 
 class Kind(enum.IntEnum):
@@ -57,6 +59,11 @@ class Atom:
         self.symbols: frozenset[int] = frozenset((id,))
 
     @property
+    def inside(self) -> tuple[Poly, ...]:
+        """The operands, and what a `select` compares."""
+        return (*self.args, *[part.form.poly for part in self.condition.literals()]) if self.condition else self.args
+
+    @property
     def partial(self) -> bool:
         """Whether the expression that it stands for can be undefined."""
         return self.kind is BROADCAST or (self.kind in (FLOOR, TRUNC) and P.value_of(self.args[1]) is None)
@@ -69,7 +76,7 @@ class Form:
     `anchor` is its youngest symbol, under which facts about it are filed.
     """
 
-    __slots__ = ("anchor", "atom", "id", "plain", "poly", "symbols")
+    __slots__ = ("__weakref__", "anchor", "atom", "id", "plain", "poly", "symbols")
 
     def __init__(self, id: int, poly: Poly, terms: Terms) -> None:
         self.id = id
@@ -82,12 +89,13 @@ class Form:
 
 
 class Terms:
-    """One context's table of atoms and forms. It only grows, and holds no knowledge."""
+    """One context's table of atoms and forms. It holds no knowledge, so it is never undone."""
 
     def __init__(self) -> None:
         self.atoms: list[Atom] = []
         self.symbol_ids: dict[str, int] = {}
-        self.forms: dict[PolyKey, Form] = {}
+        self._forms: WeakValueDictionary[tuple[tuple[Monomial, int], ...], Form] = WeakValueDictionary()
+        self._form_ids = itertools.count()
         self._compounds: dict[Hashable, int] = {}
 
     def symbol(self, name: str) -> int:
@@ -115,18 +123,20 @@ class Terms:
         if found is None:
             found = self._compounds[key] = len(self.atoms)
             atom = Atom(found, kind, args, condition)
-            inside = [*args, *[literal.form.poly for literal in condition.literals()]] if condition else args
-            atom.symbols = frozenset().union(*map(self.symbols_of, inside))
-            atom.size = sum(map(self.size_of, inside))
+            atom.symbols = _NO_SYMBOLS.union(*map(self.symbols_of, atom.inside))
+            atom.size = sum(map(self.size_of, atom.inside))
             self.atoms.append(atom)
         return found
 
     def form(self, poly: Poly) -> Form:
-        key = P.key(poly)
-        found = self.forms.get(key)
+        key = tuple(sorted(poly.items()))  # a quarter of the memory of a frozenset
+        found = self._forms.get(key)
         if found is None:
-            found = self.forms[key] = Form(len(self.forms), poly, self)
+            found = self._forms[key] = Form(next(self._form_ids), poly, self)
         return found
+
+    def existing_form(self, poly: Poly) -> Form | None:
+        return self._forms.get(tuple(sorted(poly.items())))
 
     def sole_atom(self, poly: Poly, kind: Kind) -> Atom | None:
         """The atom that `poly` is, if it is just one atom of this kind."""
@@ -138,7 +148,7 @@ class Terms:
 
     def symbols_of(self, poly: Poly) -> frozenset[int]:
         atoms, found = self.atoms, _NO_SYMBOLS
-        if len(poly) > _FEW_TERMS:
+        if sum(map(len, poly)) > _FEW_FACTORS:
             return found.union(*[atoms[atom].symbols for atom in P.atoms_of(poly)])
         for monomial in poly:
             for atom in monomial:
@@ -161,6 +171,17 @@ class Terms:
         atoms = self.atoms
         return sum([atoms[atom].size for monomial in poly for atom in monomial]) + (() in poly)
 
+    def degree(self, polys: list[Poly]) -> int:
+        """The highest degree in the symbols that any part of the polynomials would have if it were expanded."""
+        degrees: dict[int, int] = {}
+
+        def of(poly: Poly) -> int:
+            return max([sum([degrees.get(atom, 1) for atom in monomial]) for monomial in poly], default=0)
+
+        for atom in self.compounds_in(polys):
+            degrees[atom.id] = max(map(of, atom.inside))
+        return max(map(of, polys), default=0)
+
     def youngest(self, symbols: Iterable[int]) -> int:
         atoms = self.atoms
         return max([(atoms[symbol].owner, symbol) for symbol in symbols])[1]
@@ -179,7 +200,5 @@ class Terms:
                 atom = self.atoms[id]
                 if atom.kind is not SYMBOL:
                     found.add(id)
-                    pending += atom.args
-                    if atom.condition:
-                        pending += [literal.form.poly for literal in atom.condition.literals()]
+                    pending += atom.inside
         return [self.atoms[id] for id in sorted(found)]

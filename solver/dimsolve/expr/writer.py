@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dimsolve.expr import poly as P
 from dimsolve.expr.division import floor_divide
 from dimsolve.expr.formula import GE, LE, Condition, Junction, Literal
-from dimsolve.expr.layout import Layout, Signed
+from dimsolve.expr.layout import Layout, Signed, reading_order
 from dimsolve.expr.poly import Poly, PolyKey
 from dimsolve.expr.rewrites import Rewrites
 from dimsolve.expr.syntax import Node, integer, symbol
@@ -162,4 +162,4 @@ def _leaning(poly: Poly) -> float:
 
 
 def _in_order(operands: list[Node]) -> tuple[Node, ...]:
-    return tuple(sorted(operands, key=lambda node: (not node.names, node.names)))
+    return tuple(sorted(operands, key=lambda node: (not node.names, reading_order(node.names))))

@@ -1,0 +1,56 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: serve test test-slow test-cpp test-torch lint fuzz bench generate lock
+
+serve: $(VENV)/.runtime  ## run the service on 127.0.0.1:8642; pass options in ARGS
+	$(BIN)/dimsolve serve $(ARGS)
+
+test: $(VENV)/.dev  ## the quick tests
+	$(BIN)/pytest -q -n 2 -m "not slow" --ignore tests/torch
+
+test-slow: $(VENV)/.dev  ## needs Debian's postgresql, nginx-light, chromium and chromium-driver
+	$(BIN)/pytest -q -m slow --ignore tests/torch
+
+test-cpp: $(VENV)/.dev  ## needs cmake, g++, pkg-config, libcpp-httplib-dev, nlohmann-json3-dev and doctest-dev
+	$(BIN)/python clients/cpp/check.py
+
+test-torch: $(VENV)/.torch  ## the PyTorch integration, and the costs against PyTorch's counter
+	$(BIN)/pytest -q tests/torch tests/graph/test_against_torch.py
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+
+fuzz: $(VENV)/.dev  ## 100,000 random cases against brute force; pass --cases or --seed in ARGS
+	$(BIN)/python -m tests.fuzz $(ARGS)
+
+bench: $(VENV)/.dev  ## rewrite the solver's tables and chart in docs/benchmarks.md, beside the peers that are installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
+generate: $(VENV)/.dev  ## after a change to an op or a result
+	$(BIN)/python -m dimsolve_app.api.openapi > openapi/openapi.json
+	$(BIN)/python docs/generate_reference.py
+
+lock: $(VENV)/.dev  ## after a change to the dependencies
+	$(BIN)/pip install -q uv
+	$(BIN)/uv pip compile -q pyproject.toml $(LOCK_FLAGS) --extra onnx -o requirements.lock
+	$(BIN)/uv pip compile -q pyproject.toml $(LOCK_FLAGS) --extra onnx --extra dev -c requirements.lock -o requirements-dev.lock
+
+LOCK_FLAGS := --universal --python-version 3.11 --no-header --no-annotate
+
+$(VENV)/.runtime: pyproject.toml requirements.lock
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -r requirements.lock
+	$(BIN)/pip install -q --no-deps -e .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.runtime requirements-dev.lock
+	$(BIN)/pip install -q -r requirements-dev.lock
+	touch $@
+
+$(VENV)/.torch: $(VENV)/.dev
+	$(BIN)/pip install -q -c requirements-dev.lock torch==2.13.0 transformers onnxscript
+	touch $@
