@@ -61,13 +61,19 @@ def test_a_size_that_must_be_positive_in_a_reshape_target_is_marked_assumed():
     assert {(each.fact, each.assumed) for each in result.requires} == {("a >= 1", True), ("b >= 1", True)}
 
 
+def test_an_assumption_never_makes_a_model_impossible():
+    body = "s = Shape(z) t = Concat<axis=0>(s, #[2]) y = Reshape(x, t) e = Reshape<allowzero=1>(z, #[0])"
+    assert facts(infer(model("float[k, 2] x, float[n] z", body))) == ["n == 0"]
+
+
 def test_a_given_fact_simplifies_shapes():
     assert shape(infer(model("float[n] x", "y = Slice(x, #[0], #[8])"), given="n >= 8")) == [8]
 
 
 @pytest.mark.parametrize("given", ["seq == 600", "seq > 512"])
 def test_an_impossible_given_names_the_node(given):
-    assert set(labels(conflict(model(*LIMITED), given=[given]))) == {"given", "Add add"}
+    refused = conflict(model(*LIMITED), given=[given])
+    assert [(each.fact, each.label) for each in refused.conflict] == [("seq <= 512", "Add add"), (given, "given")]
 
 
 def test_an_impossible_model_names_the_nodes_on_both_sides():

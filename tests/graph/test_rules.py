@@ -106,6 +106,11 @@ EXACT = {
         f"""{SCALARS} go = Equal(#0, #0) y = Loop(b, go, #[0.0]) <body = g (int64 i, bool c, float[?] s)
             => (bool d, float[?] t) {{ d = Identity(c) t = Add(s, x) }}>""",
     ),
+    "loop that may not run": (
+        TWO,
+        f"""{SCALARS} n = Sub(b, #2) go = Equal(#0, #0) y = Loop(n, go, x) <body = g (int64 i, bool c, float[?] s)
+            => (bool d, float[?] t) {{ d = Identity(c) t = Add(s, z) }}>""",
+    ),
     "reshape into windows": (
         AB,
         """s = Shape(x) u = Add(s, #[1]) n = Div(u, #[2]) t = Concat<axis=0>(n, #[4]) y = Reshape(x, t)""",
@@ -119,6 +124,17 @@ EXACT = {
         TWO,
         f"""{SCALARS} go = Less(#1, a) k, y = Loop(#{MAX}, go, #1) <body = g (int64 i, bool c, int64 j)
             => (bool d, int64 n, int64 u) {{ n = Add(j, #2) d = Less(n, a) u = Identity(j) }}>""",
+    ),
+    "while loop that slices": (
+        TWO,
+        f"""{SCALARS} go = Less(#0, a) k, y = Loop(#{MAX}, go, #0, z) <body = g (int64 i, bool c, int64 j, float[?] s)
+            => (bool d, int64 n, float[?] t) {{ p = Unsqueeze(j, #[0]) q = Add(p, #[1]) r = Slice(x, p, q)
+            t = Concat<axis=0>(s, r) n = Add(j, #2) d = Less(n, a) }}>""",
+    ),
+    "gather with strides": (
+        TWO,
+        f"""{SCALARS} r = Range(#0, b, #1) c = Unsqueeze(r, #[1]) k = Range(#0, #3, #1) m = Mul(k, #2) i = Add(c, m)
+            y = Gather(x, i)""",
     ),
     "loop that collects": (
         TWO,

@@ -51,10 +51,7 @@ def infer(
     budget = None if fit is None else options.read_budget(fit)
     proto = load(model)
     _check_targets(model, proto, output, csv, report)
-    try:
-        result = Inference(proto, _run(proto, facts, progress), facts)
-    except Impossible as conflict:
-        raise _explained(conflict, proto, facts) from None
+    result = Inference(proto, _inferred(proto, facts, progress), facts)
     if sizes:
         result.answers["at"] = result.cost_at(sizes)
     if budget is not None and maximize is not None:
@@ -73,8 +70,17 @@ def infer(
     return result
 
 
-def _run(model: ModelProto, given: Sequence[str], progress: Progress | None = None, explaining: bool = False) -> Frame:
-    sizes = Sizes(explaining)
+def _inferred(model: ModelProto, given: Sequence[str], progress: Progress | None, assuming: bool = True) -> Frame:
+    sizes = Sizes(assuming=assuming)
+    try:
+        return _run(model, sizes, given, progress)
+    except Impossible as conflict:
+        if sizes.assumptions.isdisjoint(conflict.conflict):
+            raise _explained(conflict, model, given) from None
+    return _inferred(model, given, progress, assuming=False)  # the fault may be an assumption's, not the model's
+
+
+def _run(model: ModelProto, sizes: Sizes, given: Sequence[str] = (), progress: Progress | None = None) -> Frame:
     inputs = read_inputs(model.graph, sizes)
     _suppose(sizes, given)
     frame = Frame.of_model(model, sizes)
@@ -98,12 +104,12 @@ def _explained(conflict: Impossible, model: ModelProto, given: Sequence[str]) ->
     Earlier facts simplify later dims, so a conflict can surface as a bare `600 <= 512`. It is found again
     with the given facts stated last, and failing that with no requirement allowed to simplify a dim.
     """
-    if len(conflict.conflict) > 1 or conflict.detail:
+    if conflict.detail:
         return conflict
-    for explaining in (False, True) if given else (True,):
+    for explaining in [False] * bool(given) + [True] * (len(conflict.conflict) == 1):
         with contextlib.suppress(InvalidInput):
             try:
-                _suppose(_run(model, (), explaining=explaining).sizes, given)
+                _suppose(_run(model, Sizes(explaining)).sizes, given)
             except Impossible as again:
                 if len(again.conflict) > 1:
                     return again

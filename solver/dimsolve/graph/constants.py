@@ -56,10 +56,10 @@ def _decode(proto: TensorProto, label: str) -> Tensor:
         raise invalid_model(f"{label}: the tensor's data does not fill its shape {list(proto.dims)}") from None
     values = tuple(array.ravel().tolist()) if array.size <= _MAX_INTEGERS else None
     indices = array.dtype.kind == "i" and array.size > 1
-    return Tensor(array.shape, NAMES[proto.data_type], values, _pattern(array.astype(np.int64)) if indices else None)
+    return Tensor(array.shape, NAMES[proto.data_type], values, pattern_of(array.astype(np.int64)) if indices else None)
 
 
-def _pattern(array: np.ndarray[Any, Any]) -> Pattern:
+def pattern_of(array: np.ndarray[Any, Any]) -> Pattern:
     low, high = int(array.min()), int(array.max())
     if max(-low, high) < 2**62:  # so that differences cannot wrap
         differences = [np.diff(array, axis=axis) for axis in range(array.ndim)]

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from dimsolve.graph.constants import pattern_of
 from dimsolve.graph.dims import Dim, Formula, Shape, all_of, any_of, ge, is_empty, le, lt, maximum, minimum, total
 from dimsolve.graph.node import Node
 from dimsolve.graph.sizes import Sizes
@@ -16,6 +19,9 @@ def ramp_of(tensor: Tensor) -> Ramp | None:
     only = tensor.scalar
     if tensor.shape is not None and type(only) in (int, Formula):
         return Ramp(only, (0,) * len(tensor.shape))  # type: ignore[arg-type]
+    if tensor.values and all(type(value) is int and abs(value) < 2**62 for value in tensor.values):
+        found = pattern_of(np.array(tensor.array(), np.int64))
+        return found if isinstance(found, Ramp) else None
     return None
 
 

@@ -46,10 +46,13 @@ class Sizes:
     """A context, the node that is speaking to it, and the symbols made up along the way.
 
     With `explaining`, requirements go to a context of their own and never simplify a later one, so a
-    conflict is stated over the inputs and lists every node that takes part.
+    conflict is stated over the inputs and lists every node that takes part. Without `assuming`, no size is
+    taken to be positive for the sake of a formula.
     """
 
-    def __init__(self, explaining: bool = False) -> None:
+    def __init__(self, explaining: bool = False, assuming: bool = True) -> None:
+        self.assumptions: set[Reason] = set()
+        self._assuming = assuming
         self.context = Context()
         self.ledger = Ledger()
         self.label = ""
@@ -139,6 +142,14 @@ class Sizes:
         for part in reworded(self.context, str(claim)):
             self.state(Condition(part), kind)
 
+    def assume(self, claim: Truth) -> bool:
+        """Take for granted what inference needs rather than the node, unless that is ruled out."""
+        verdict = self.decide(claim)
+        if verdict is None and self._assuming:
+            self.require(claim, "assumed")
+            return True
+        return bool(verdict)
+
     def state(self, claim: Truth, kind: FactKind) -> None:
         """Add a fact just as it is written."""
         if claim is True:
@@ -152,6 +163,8 @@ class Sizes:
             raise Impossible(Reason(text, self.label), conflict.conflict, conflict.irreducible) from None
         if not accepted.implied:
             self.ledger.facts.append(Fact(Condition(text), self.label, kind))
+            if kind == "assumed":
+                self.assumptions.add(Reason(text, self.label))
             self._forget()
 
     def equate(self, left: Dim, right: Dim) -> Dim:

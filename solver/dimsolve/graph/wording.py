@@ -94,7 +94,10 @@ def _guesses(context: Context, claim: Node) -> Iterator[list[str]]:
 def _balanced(context: Context, claim: Node) -> Node:
     """Comparisons with like terms cancelled and no subtraction: `a - 1 < b - c` is `a + c <= b`."""
     if claim.op in ("and", "or"):
-        return Node(claim.op, tuple(_balanced(context, part) for part in claim.args))
+        parse = context._solver.parser.claim
+        return Node(claim.op, tuple(syntax.all_of(map(parse, _simplest(context, part))) for part in claim.args))
+    if claim.op == "broadcastable" and not claim.partial:
+        return Node(claim.op, tuple(context._solver.simplify(side, 0) for side in claim.args))
     if claim.op not in syntax.COMPARISONS or claim.partial:
         return claim
     left, right = claim.args

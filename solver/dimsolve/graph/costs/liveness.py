@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -26,32 +24,21 @@ def reads(frame: Frame, node: Node) -> list[str]:
 
 
 def liveness(frame: Frame) -> Liveness:
-    weights = set(frame.weights)
-    bits = {name: index for index, name in enumerate(frame.values) if name not in weights}
+    own = frame.values.keys() - frame.weights
+    ending: dict[Node, list[str]] = {}
 
-    def as_set(names: list[str]) -> int:  # sets of tensors are bit masks, since there is one for every node
-        members = 0
-        for name in names:
-            if name in bits:
-                members |= 1 << bits[name]
-        return members
-
-    def transfer(node: Node, live_after: int) -> int:
-        return live_after & ~as_set(list(node.output_names)) | as_set(reads(frame, node))
+    def transfer(node: Node, live: set[str]) -> set[str]:
+        """A chain visits each node once, so one set can be updated in place rather than copied for every point."""
+        read = reads(frame, node)
+        ending[node] = [name for name in dict.fromkeys((*read, *node.output_names)) if name not in live and name in own]
+        live.difference_update(node.output_names)
+        live.update(read)
+        return live
 
     graph = dataflow.FlowGraph.chain(frame.nodes)
-    graph.merge(graph.exit)
-    union = functools.partial(functools.reduce, operator.or_)
-    before = [state or 0 for state in dataflow.solve(graph, as_set(frame.output_names), transfer, union, backward=True)]
-    ending = [
-        [
-            name
-            for name in dict.fromkeys((*reads(frame, node), *node.output_names))
-            if name in bits and not after >> bits[name] & 1
-        ]
-        for node, after in zip(frame.nodes, before[2:], strict=True)
-    ]
-    return Liveness([name for name, bit in bits.items() if before[0] >> bit & 1], ending)
+    states = dataflow.solve(graph, set(frame.output_names), transfer, lambda sets: set().union(*sets), backward=True)
+    at_entry = own.intersection(states[0] or ())
+    return Liveness([name for name in frame.values if name in at_entry], [ending[node] for node in frame.nodes])
 
 
 def live_bytes(frame: Frame, lives: Liveness, amounts: Amounts) -> Iterator[Amount | None]:

@@ -9,7 +9,7 @@ from typing import Literal
 from dimsolve.graph.costs.amounts import ZERO, Amount, Amounts, Term, added, multiplied
 from dimsolve.graph.costs.liveness import live_bytes, liveness
 from dimsolve.graph.costs.order import Measured, Order
-from dimsolve.graph.dims import Dim, Formula, ge, implies, lt, maximum, select
+from dimsolve.graph.dims import Dim, Formula, ge, implies, lt, select
 from dimsolve.graph.engine import Body, Frame
 from dimsolve.graph.node import Node
 from dimsolve.graph.values import Tensor
@@ -146,13 +146,14 @@ class CostModel:
         local = set(sizes.names(formula)) & _made_up_since(sizes.made_up, body.iteration)
         if not local:
             proved = sizes.holds(ge(formula, 0))  # outside the loop, the body's facts hold only if it runs
-            return amount if proved else self._amounts.opaque(maximum(formula, 0))
+            return amount if proved else self._amounts.opaque(select(ge(body.times, 1), formula, 0))
         count = sizes.symbol(body.iteration)
         grows = implies(lt(count + 1, body.times), ge(sizes.substituted(formula, body.iteration, count + 1), formula))
         if local != {body.iteration} or not sizes.holds(grows):
             return None
         self._exact = False
-        return self._amounts.product((maximum(sizes.substituted(formula, body.iteration, body.times - 1), 0),))
+        last = sizes.substituted(formula, body.iteration, body.times - 1)
+        return self._amounts.product((select(ge(body.times, 1), last, 0),))
 
     def _peak(self, frame: Frame, rows: list[_Row]) -> Dim | None:
         lives = [row.live for row in rows]

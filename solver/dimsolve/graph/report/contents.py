@@ -1,11 +1,12 @@
-"""What a report shows, as the data that its script reads. A key named `tree` is a row of `trees`."""
+"""What a report shows, as the data that its script reads. A key that ends in `tree` is a row of `trees`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from dimsolve.expr.syntax import COMPARISONS, Node, call, walk
+from dimsolve.expr import syntax
+from dimsolve.expr.syntax import Node, call, conjuncts, within
 from dimsolve.graph.costs.questions import CostAt, Fit
 from dimsolve.graph.dtypes import BITS
 from dimsolve.graph.report.first_sizes import first_sizes
@@ -64,24 +65,28 @@ def _tensors(inference: Inference, trees: Trees) -> Iterator[dict[str, Any]]:
 
 
 def _data_symbols(inference: Inference, trees: Trees) -> Iterator[dict[str, Any]]:
-    """Each with the values at which its range could end, and the claims that tell which of those it can take."""
     required = [trees.parse(each.fact) for each in inference.data_requires]
     for name, symbol in inference.data_symbols.items():
-        claims = [*map(trees.parse, symbol.facts), *(claim for claim in required if name in claim.names)]
-        limits = [limit for claim in claims for limit in _limits_on(name, claim)]
-        constants = [limit for limit in (symbol.min, symbol.max) if limit is not None]
-        yield {
-            "name": name,
-            "label": symbol.label,
-            "facts": symbol.facts,
-            "maxTree": trees.add(symbol.max),
-            "endTrees": [*map(trees.add, constants), *map(trees.add_tree, limits)],
-            "claimTrees": [trees.add_tree(claim) for claim in claims],
+        stated = [within(syntax.symbol(name), symbol.min, symbol.max), *map(trees.parse, symbol.facts), *required]
+        claims = [part for claim in stated if name in claim.names for part in conjuncts(claim)]
+        yield {"name": name, "label": symbol.label, "facts": symbol.facts} | {
+            key: [trees.add_tree(limit) for claim in claims if (limit := _limit(name, claim, is_upper))]
+            for key, is_upper in (("lowTrees", False), ("highTrees", True))
         }
 
 
-def _limits_on(name: str, claim: Node) -> Iterator[Node]:
-    for node in walk(claim):
-        for side, other in (node.args, node.args[::-1]) if node.op in COMPARISONS else ():
-            if side.op == "name" and side.value == name:
-                yield from (other, call("+", other, -1), call("+", other, 1))
+def _limit(name: str, claim: Node, is_upper: bool) -> Node | None:
+    """The upper or lower limit that a claim plainly puts on a symbol, if it does."""
+    if claim.op in ("and", "or"):
+        limits = [limit for part in claim.args if (limit := _limit(name, part, is_upper))]
+        if not limits or (claim.op == "or" and len(limits) < len(claim.args)):
+            return None
+        return call("min" if is_upper == (claim.op == "and") else "max", *limits)
+    if claim.op not in ("==", "<", "<=", ">", ">="):
+        return None
+    smaller, larger = claim.args[::-1] if ">" in claim.op else claim.args
+    sides = (smaller, larger) if is_upper else (larger, smaller)
+    for side, other in (sides, sides[::-1]) if claim.op == "==" else (sides,):
+        if side.op == "name" and side.value == name:
+            return other if "=" in claim.op else call("+", other, -1 if is_upper else 1)
+    return None

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from dimsolve.graph.result import Inference
 
 _STYLES = ("theme.css", "report.css")
-_SCRIPTS = ("dom.js", "formulas.js", "sizes.js", "figures.js", "chart.js", "tensors.js", "report.js")
+_SCRIPTS = ("dom.js", "formulas.js", "figures.js", "numbers.js", "chart.js", "tensors.js", "report.js")
 
 
 def render(inference: Inference, title: str) -> str:

@@ -93,7 +93,8 @@ class _Branch:
         """A branch's facts hold only under its condition. Where the data chooses, one arm's must hold."""
         sizes = self.node.sizes
         if len(self.arms) == 1:
-            sizes.require(self.arms[0].condition)
+            assumed = not sizes.assumptions.isdisjoint(self.conflicts[0].conflict)
+            sizes.require(self.arms[0].condition, "assumed" if assumed else "required")
         if not sizes.is_about_inputs(self.condition):
             needs = [[f.claim for f in arm.ledger.facts if sizes.is_about_inputs(f.claim)] for arm in self.arms]
             assumed = any(fact.kind == "assumed" for arm in self.arms for fact in arm.ledger.facts)

@@ -10,7 +10,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TypeGuard
 
-from dimsolve.graph.dims import Dim, Formula, Truth, ge, minimum, select
+from dimsolve.graph.dims import Dim, Formula, Truth, ge, select
 from dimsolve.graph.node import Node
 from dimsolve.graph.values import Maybe, Scalar, Tensor, TensorList, Value, shared_shape
 
@@ -24,7 +24,8 @@ class Trend:
     once: bool = False
 
     def entering(self, count: Dim) -> Dim:
-        return self.first + (self.step or 0) * (minimum(count, 1) if self.once else count)
+        step = self.step or 0
+        return select(ge(count, 1), self.first + step, self.first) if self.once else self.first + step * count
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,8 @@ class Iteration:
 
     def _dim(self, trend: Trend, count: Dim, last: Dim | None) -> Dim:
         if trend.step is not None:
-            return self._sizes.simplify(trend.entering(count))
+            dim = trend.entering(count)  # a step that divides may be undefined where the body does not run
+            return self._sizes.simplify(dim if self._sizes.is_total(dim) else select(ge(count, 1), dim, trend.first))
         if last is None or not self.is_function_of_count(last):
             return self._node.fresh()
         final = self._sizes.substituted(last, self.name, count - 1)

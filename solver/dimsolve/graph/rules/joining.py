@@ -113,6 +113,8 @@ def pad(node: Node) -> Outputs:
         elif before != 0 or after != 0:
             kept = shape[axis] + minimum(before, 0) + minimum(after, 0)  # negative pads crop first
             if mode != "constant":
+                if not node.holds(all_of(ge(before, 0), ge(after, 0))):
+                    node.incomplete()  # the spec does not say whether these modes may crop a dim to nothing
                 fits = all_of(lt(before, kept), lt(after, kept)) if mode == "reflect" else ge(kept, 1)
                 limits.append(any_of(all_of(le(before, 0), le(after, 0)), fits))
             shape[axis] = node.sizes.simplify(shape[axis] + before + after)

@@ -35,8 +35,12 @@ def reshape(node: Node) -> Outputs:
         return tuple(node.fresh() if dim == -1 else dim for dim in target)
     known = [dim for dim in target if dim != -1]
     if len(known) < len(target):
-        for dim in known:  # the spec forbids -1 beside a literal 0, but runtimes give it a meaning
-            node.sizes.require(ge(dim, 1), "assumed" if node.get_int("allowzero", 0) else "required")
+        if not node.get_int("allowzero", 0):
+            for dim in known:
+                node.require(ge(dim, 1))
+        elif not all(node.sizes.assume(ge(dim, 1)) for dim in known):
+            node.incomplete()  # the spec forbids -1 beside a literal 0, but runtimes give it a meaning
+            return tuple(node.fresh() if dim == -1 else dim for dim in target)
         numerator, denominator = Quotient(node.sizes, source, known).reduced()
         node.require(eq(numerator % denominator, 0))
         target[target.index(-1)] = numerator // denominator
@@ -59,9 +63,12 @@ def _target_dim(node: Node, source: Shape | None, axis: int, dim: Dim | None) ->
             raise node.impossible(f"the target copies dim {axis} of a tensor of rank {len(source)}")
         return node.fresh() if source is None else source[axis]
     least = ge(dim, 0 if literal_zero else 1)
-    if not node.holds(least) and not (source and axis < len(source) and node.sizes.same(dim, source[axis])):
-        node.sizes.require(least, "assumed")  # below this, the entry would mean "copy" or "work it out"
-    return dim
+    if node.holds(least) or (source and axis < len(source) and node.sizes.same(dim, source[axis])):
+        return dim
+    if node.sizes.assume(least):  # below this, the entry would mean "copy" or "work it out"
+        return dim
+    node.incomplete()
+    return node.fresh()
 
 
 @rule("Flatten", flops=0)

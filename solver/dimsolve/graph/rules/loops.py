@@ -94,6 +94,7 @@ class _Loop:
                 stacks.append(Tensor(None, getattr(value, "dtype", None)))
                 continue
             shape = [dim if self.iteration.is_invariant(dim) else self.node.fresh() for dim in value.shape]
+            shape = [dim if self.node.sizes.is_total(dim) else select(ge(trips, 1), dim, 0) for dim in shape]
             shape.insert(self.node.axis(axes[index], len(shape) + 1) if index < len(axes) else 0, trips)
             stacks.append(Tensor(tuple(shape), value.dtype))
         return stacks
@@ -126,6 +127,8 @@ def loop(node: Node) -> Outputs:
         node.incomplete()
     else:
         trips = node.sizes.simplify(select(starts, trips, 0))
+        if isinstance(goes_on, Condition):  # the body's shapes are simpler once it is known how far it counts
+            body = _Loop(node, initial, trips, arguments, skipped=1)
     return [*body.finish(trips), *body.scanned(trips)]
 
 

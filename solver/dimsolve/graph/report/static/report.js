@@ -16,6 +16,13 @@ const table = new TensorTable(contents);
 showModel();
 showCaveats();
 followSizes();
+if (location.href === "about:srcdoc") fitInFrontPage();
+
+/** The front page's frame is sandboxed, so it has to be told the height that spares it a scroll bar. */
+function fitInFrontPage() {
+  document.body.classList.add("framed");
+  new ResizeObserver(() => parent.postMessage({ height: document.body.offsetHeight }, "*")).observe(document.body);
+}
 
 function sizeField(value) {
   const field = withAttributes(el("input"), { value, inputmode: "numeric", autocomplete: "off" });
@@ -39,7 +46,7 @@ function showModel() {
 }
 
 function signatureRow(tensor) {
-  return el("li", code(tensor.name), el("span.muted", code(`${tensor.dtype ?? ""} ${shapeText(tensor)}`.trim())));
+  return el("li", code(tensor.name), el("span.muted", code(`${tensor.dtype ?? ""} `), shapeCode(tensor)));
 }
 
 function showCaveats() {
@@ -58,7 +65,7 @@ function showCaveats() {
   );
   fill(
     byId("caveats"),
-    dataSymbols.length > 0 && "Dims set by the data are tried at the ends of their ranges, and the costliest is shown. ",
+    dataSymbols.length > 0 && "A figure marked ≤ depends on the data, and is an upper bound. ",
     !exact && "Control flow makes these figures upper bounds. ",
     unsupported.length > 0 && `${counted(unsupported.length, "node")} with no rule left some figures unknown.`,
   );
@@ -80,8 +87,8 @@ function followSizes() {
   );
   fill(byId("requires"), contents.requires.map((claim) => requirementRow(claim, broken.includes(claim))));
 
-  const figures = unread.length || broken.length ? NO_FIGURES : new Figures(point, contents.dataSymbols);
-  fill(byId("totals"), TOTALS.map((total) => totalTile(total, figures)));
+  const figures = unread.length || broken.length ? NO_FIGURES : new Figures(contents, point);
+  fill(byId("totals"), figures !== NO_FIGURES && TOTALS.map((total) => totalTile(total, figures)));
   chart.show(figures);
   table.show(figures);
 }
@@ -106,7 +113,7 @@ function requirementRow({ fact, label, assumed }, isBroken) {
 
 function totalTile({ key, title, short, unit }, figures) {
   const figure = figures.of(contents.totals[key].tree);
-  const rounded = el("dd.rounded", written(figure, short, figures === NO_FIGURES ? "–" : "unknown"));
+  const rounded = el("dd.rounded", written(figure, short));
   const exact = el("dd.exact", figure && `${inFull(figure.value)} ${unit}`);
   return withAttributes(el("div", el("dt", title), rounded, exact), { id: `total-${key}` });
 }

@@ -5,6 +5,13 @@ const FIRST_ROWS = 50;
 
 const shapeText = ({ dims }) => (dims === null ? "unknown shape" : `[${dims.map((dim) => dim.text).join(", ")}]`);
 
+/** A shape whose lines break between dims where they can. */
+function shapeCode({ dims }) {
+  if (!dims?.length) return code(shapeText({ dims }));
+  const parts = dims.map(({ text }, axis) => `${axis ? "" : "["}${text}${axis < dims.length - 1 ? "," : "]"}`);
+  return el("code", parts.map((part, axis) => [axis > 0 && " ", el("span.dim", part)]));
+}
+
 class TensorTable {
   #entries;
   #figures = NO_FIGURES;
@@ -44,7 +51,7 @@ class TensorTable {
       "tr",
       el("td", code(tensor.name), roles.map((role) => el("span.tag", role))),
       el("td.muted", tensor.dtype ?? "unknown"),
-      el("td", code(shapeText(tensor))),
+      el("td", shapeCode(tensor)),
       el("td.muted", sized ? code(`[${dims.join(", ")}]`) : "–"),
       el("td.number", sized ? this.#bytes(tensor) : "–"),
     );

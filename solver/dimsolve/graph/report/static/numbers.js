@@ -1,0 +1,30 @@
+"use strict";
+// Reading and writing numbers. Only the short forms are rounded.
+
+const LARGEST_SIZE = 2n ** 63n - 1n;
+const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+const FLOP_UNITS = ["FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP", "PFLOP", "EFLOP"];
+
+/** A size as people type it (512, 1,024, 1_024), or null. */
+function readSize(typed) {
+  const text = typed.normalize("NFKC").trim();
+  if (!/^(\d+(_\d+)*|\d{1,3}([, ]\d{3})+)$/.test(text)) return null;
+  const size = BigInt(text.replace(/\D/g, ""));
+  return size <= LARGEST_SIZE ? size : null;
+}
+
+const inFull = (value) => value.toLocaleString("en");
+
+function inUnits(value, base, units) {
+  const power = units.findIndex((_, index) => value < base ** BigInt(index + 1));
+  if (power < 0) return `${value.toLocaleString("en", { notation: "scientific" })} ${units[0]}`;
+  const amount = Number(value) / Number(base) ** power;
+  return `${amount.toLocaleString("en", { maximumSignificantDigits: amount < 1000 ? 3 : 4 })} ${units[power]}`;
+}
+
+const inBytes = (value) => inUnits(value, 1024n, BYTE_UNITS);
+const inFlops = (value) => inUnits(value, 1000n, FLOP_UNITS);
+
+/** A result of Figures, written by `write`. */
+const written = (figure, write, unknown = "unknown") =>
+  figure === null ? unknown : `${figure.varies ? "≤\u00a0" : ""}${write(figure.value)}`;
