@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from dimsolve.context.op import LEFT_OUT, Claim, Effort, Expr, Given, LeftOut, op
 from dimsolve.decide.solver import Solver
+from dimsolve.errors import InvalidInput
 from dimsolve.expr.arguments import checked_limit, checked_name, checked_text
 from dimsolve.expr.syntax import Node, call, symbol, within
 from dimsolve.limits import DEFAULT_LIMITS, Limits
@@ -191,7 +192,9 @@ class DimOps:
         """Answer `question` with the facts in `given` holding for it alone."""
         if given is None:
             return question()
-        texts = [given] if isinstance(given, str) else list(given)
+        if not isinstance(given, Iterable):
+            raise InvalidInput(f"given must be a list of facts, not {given!r}")
+        texts = [given] if isinstance(given, str) else given
         claims = [(self._claim(text), text if type(text) is str else None) for text in texts]
         with self._solver.supposing(claims, effort):
             return question()

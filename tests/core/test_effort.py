@@ -1,0 +1,148 @@
+"""What happens when the solver's own steps are not enough, or its host interrupts it."""
+
+import contextlib
+import random
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+from dimsolve import Context
+from dimsolve.decide.budget import OutOfEffort
+from dimsolve.decide.repair import Repair
+from dimsolve.decide.runtime import RUNTIME, BackendLost, Runtime, SmtReply, run_z3_here
+from dimsolve.decide.search import Search
+from tests.fuzz import cases
+
+FERMAT = "x**3 + y**3 == z**3"
+
+
+@contextlib.contextmanager
+def runtime(**hooks):
+    token = RUNTIME.set(Runtime(**hooks))
+    try:
+        yield
+    finally:
+        RUNTIME.reset(token)
+
+
+def lost(_):
+    raise BackendLost
+
+
+def test_z3_alone_agrees_with_brute_force(monkeypatch):
+    def give_up(*_):
+        raise OutOfEffort
+
+    monkeypatch.setattr(Search, "_explore", give_up)
+    monkeypatch.setattr(Repair, "model", lambda *_: None)
+    replies = Counter()
+
+    def counted(query):
+        reply = run_z3_here(query)
+        replies[reply.status] += 1
+        return reply
+
+    with runtime(run_smt=counted):
+        for seed in range(70):
+            cases.run(cases.random_case(random.Random(seed)))
+    assert replies["sat"] > 30 and replies["unsat"] > 5
+
+
+def test_a_model_from_z3_is_not_believed_until_it_is_evaluated():
+    with runtime(run_smt=lambda query: SmtReply("sat", dict.fromkeys(query.variables, 2))):
+        assert Context(1).check(FERMAT).verdict == "unknown"
+
+
+def test_a_fact_that_cannot_be_settled_marks_only_the_answers_connected_to_it():
+    context = Context(1)
+    context.checkpoint("before")
+    with runtime(run_smt=lambda _: SmtReply("effort")):
+        assert not context.assume(FERMAT).verified
+        assert not context.assume("w == x + 1").verified
+        proof, open_question = context.check("w > x"), context.check("x > 1")
+        assert (proof.verdict, proof.verified) == ("always", False)
+        assert (open_question.reason, open_question.verified) == ("effort", False)
+        assert not context.bounds("x").exact
+        assert context.check("other > 1").to_dict() == {"verdict": "sometimes"}
+    context.restore("before")
+    assert context.check("x > 1").to_dict() == {"verdict": "sometimes"}
+
+
+def test_an_unverified_fact_that_leaves_no_model_makes_answers_unknown():
+    context = Context()
+    assert not context.assume("a*a == 2*b*b + 1 and 3 < a < 17", effort=0).verified
+    assert context.check("a > 8").reason == "inconsistent"
+
+
+def test_an_unverified_fact_with_a_model_is_settled_by_a_later_question():
+    context = Context()
+    assert not context.assume("p*q == 101*103 and p > 1 and q > 1", effort=0).verified
+    assert context.check("p == 101").to_dict() == {"verdict": "sometimes"}
+
+
+def test_replay_refuses_nothing():
+    context = Context()
+    with context._solver.trusting():
+        context.assume("a > 3")
+        context.assume("a < 2")
+    assert len(context.stores().facts) == 2
+    assert context.check("a > 0").reason == "inconsistent"
+
+
+def test_a_lost_backend_is_unknown_for_a_question_and_an_error_for_a_fact():
+    context = Context(1)
+    with runtime(run_smt=lost):
+        assert context.check(FERMAT).reason == "deadline"
+        with pytest.raises(BackendLost):
+            context.assume(FERMAT)
+    assert context.stores() == Context().stores()
+
+
+def test_the_deadline_is_a_reason_of_its_own():
+    with runtime(seconds_per_op=0):
+        assert Context(1).check(FERMAT).reason == "deadline"
+
+
+def test_an_interrupted_op_leaves_the_context_as_it_was():
+    context = Context(1)
+    context.assume("x < y")
+    before = context.stores()
+    with runtime(on_progress=lambda: lost(None)), pytest.raises(BackendLost):
+        context.assume(f"{FERMAT} and w == y")
+    assert context.stores() == before
+    assert context.check("x + 1 == y").verdict == context.check("w == y").verdict == "sometimes"
+
+
+def python(program, **env):
+    return subprocess.run([sys.executable, "-c", program], env=env, capture_output=True, check=True).stdout
+
+
+def test_an_easy_answer_loads_neither_sympy_nor_z3():
+    program = (
+        "import sys, dimsolve; dimsolve.Context().check('n % 4 == 0', True, given=['n == 8*k']); print(*sys.modules)"
+    )
+    assert not {b"sympy", b"z3", b"numpy", b"pydantic"} & set(python(program).split())
+
+
+ANSWERS = """
+import random, dimsolve
+from tests.fuzz import cases, terms
+for seed in range(80):
+    context, (ranges, steps) = dimsolve.Context(), cases.random_case(random.Random(seed))
+    for name, ends in ranges.items():
+        context.declare(name, *ends)
+    for kind, term in steps:
+        try:
+            text = terms.text(term)
+            print(context.check(text, True) if kind in ("check", "explain") else getattr(context, kind)(text))
+        except dimsolve.DimsolveError as error:
+            print(error)
+    print(context.stores())
+"""
+
+
+def test_answers_are_the_same_bytes_under_any_hash_seed(pytestconfig):
+    outputs = {python(ANSWERS, PYTHONHASHSEED=seed, PYTHONPATH=str(pytestconfig.rootpath)) for seed in "012"}
+    assert len(outputs) == 1 and b"counterexample={" in outputs.pop()

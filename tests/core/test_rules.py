@@ -1,0 +1,134 @@
+"""Each identity of the normal form and the printer against plain integers, zero and negative values included."""
+
+import itertools
+import math
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dimsolve.decide.budget import Budget
+from dimsolve.decide.linear import Elimination
+from dimsolve.decide.solver import Solver
+from dimsolve.expr import division, interval
+from dimsolve.expr import poly as P
+from dimsolve.expr.evaluate import evaluate, truncdiv
+from dimsolve.expr.huge import T
+from dimsolve.expr.layout import Layout
+from dimsolve.expr.periods import period
+from dimsolve.expr.point import Point
+from dimsolve.expr.rewrites import Rewrites
+from dimsolve.expr.terms import Terms
+from dimsolve.expr.writer import Writer
+from tests.fuzz import terms
+
+seeded = settings(derandomize=True, max_examples=200, deadline=None)
+NAMES = ["a", "b", "c"]
+SMALL = st.integers(-9, 9)
+VALUES = st.tuples(SMALL, SMALL, SMALL)
+MONOMIALS = st.lists(st.integers(0, 2), max_size=2).map(lambda atoms: tuple(sorted(atoms)))
+POLYS = st.dictionaries(MONOMIALS, st.integers(-12, 12).filter(bool), min_size=1, max_size=4)
+ROWS = st.dictionaries(st.sampled_from([(), (0,), (1,), (2,)]), st.integers(-7, 7).filter(bool), min_size=1)
+ENDS = st.none() | SMALL
+INTERVALS = st.tuples(ENDS, ENDS).filter(lambda ends: not interval.is_empty(ends))
+
+
+def table():
+    made = Terms()
+    for name in NAMES:
+        made.symbol(name)
+    return made
+
+
+def at(values, poly, made=None):
+    return Point(made or table(), values.__getitem__).value(poly)
+
+
+@seeded
+@given(POLYS, POLYS, VALUES)
+def test_polynomial_arithmetic(p, q, values):
+    quotient, remainder = P.long_divide(p, q)
+    assert at(values, P.multiply(p, q)) == at(values, p) * at(values, q)
+    assert at(values, p) == at(values, quotient) * at(values, q) + at(values, remainder)
+    assert P.exact_quotient(P.multiply(p, q), q) == p
+    assert at(values, P.replace(p, 0, q)) == at((at(values, q), *values[1:]), p)
+    pair = P.factor_pair(P.multiply(p, q))
+    assert pair is None or P.multiply(*pair) == P.multiply(p, q)
+
+
+@seeded
+@given(POLYS, POLYS, SMALL.filter(bool), SMALL.filter(bool), st.sampled_from([1, -1, 2]), VALUES)
+def test_division_by_constants_nested_or_not(p, q, inner, outer, times, values):
+    made = table()
+    numerator = P.add(q, division.floor_divide(made, p, inner), times)
+    expected = (at(values, q) + times * (at(values, p) // inner)) // outer
+    assert at(values, division.floor_divide(made, numerator, outer), made) == expected
+
+
+@seeded
+@given(POLYS, POLYS, POLYS, VALUES)
+def test_common_factors_cancel(p, q, factor, values):
+    numerator, divisor = P.multiply(p, factor), P.multiply(q, factor)
+    top, bottom = division.cancel_common_factors(numerator, divisor)
+    assert at(values, top) * at(values, divisor) == at(values, numerator) * at(values, bottom)
+    assert at(values, bottom) != 0 or at(values, divisor) == 0
+
+
+@seeded
+@given(INTERVALS, INTERVALS, st.integers(1, 4))
+def test_intervals_hold_every_result(first, second, exponent):
+    members = [[x for x in range(-12, 13) if interval.contains(ends, x)] for ends in (first, second)]
+    product, floor, trunc = (
+        f(first, second) for f in (interval.multiply, interval.floor_divide, interval.trunc_divide)
+    )
+    for x, y in itertools.product(*members):
+        assert interval.contains(product, x * y)
+        assert interval.contains(floor, x // y if y else 0)
+        assert interval.contains(trunc, truncdiv(x, y) if y else 0)
+    assert all(interval.contains(interval.power(first, exponent), x**exponent) for x in members[0])
+
+
+@seeded
+@given(st.lists(SMALL, min_size=1, max_size=3), st.lists(SMALL, min_size=1, max_size=3).filter(any))
+def test_huge_numbers_behave_as_their_values_at_a_large_factorial(first, second):
+    large = math.factorial(200)
+
+    def number(coefficients, t):
+        return sum(math.prod([c, *[t] * power]) for power, c in enumerate(coefficients))
+
+    def concrete(result):
+        return number(getattr(result, "coefficients", [result]), large)
+
+    x, y, real_x, real_y = number(first, T), number(second, T), number(first, large), number(second, large)
+    assert [concrete(x - y), concrete(x * y), concrete(x // y)] == [real_x - real_y, real_x * real_y, real_x // real_y]
+    assert [x < y, x >= y, x == y] == [real_x < real_y, real_x >= real_y, real_x == real_y]
+
+
+@seeded
+@given(st.lists(ROWS, max_size=2), st.lists(ROWS, max_size=5))
+def test_elimination_refutes_only_what_has_no_solution(equations, inequalities):
+    if Elimination(list(equations), list(inequalities), Budget()).refutes():
+        made = table()
+        for values in itertools.product(range(-5, 6), repeat=3):
+            point = Point(made, values.__getitem__)
+            assert any(map(point.value, equations)) or any(point.value(row) < 0 for row in inequalities)
+
+
+@seeded
+@given(st.randoms(use_true_random=True), VALUES)
+def test_the_normal_form_and_each_rewrite_of_it_keep_the_value(rng, values):
+    term, sizes = terms.expression(rng, NAMES, 4), dict(zip(NAMES, values, strict=True))
+    solver = Solver(default_min=None)
+    made = solver.store.terms
+    for name in NAMES:
+        made.symbol(name)
+    node = solver.parser.expression(terms.text(term))
+    poly, expected = solver._engine.normalizer.poly(node), terms.value(term, sizes)
+    if expected is not None:
+        assert at(values, poly, made) == expected
+    if not node.partial:
+        layout = Layout(Writer(made, lambda _: False)._atom)
+        for other in Rewrites(made, lambda _: False).of(poly):
+            assert evaluate(layout.tree(other), sizes) == expected
+    if step := period(made, poly):
+        heights = [at((values[0] + step * k, *values[1:]), poly, made) for k in range(3)]
+        assert heights[2] - heights[1] == heights[1] - heights[0]

@@ -1,0 +1,60 @@
+"""The project as a newcomer meets it: installed from a wheel or from git, and as the docs describe it."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.service.processes import answers, free_port, wait_until
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def python_blocks(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if python_blocks(page)], ids=lambda page: page.name)
+def test_the_examples_in_a_page_run(page):
+    program = "\n".join(python_blocks(page))
+    if "import torch" in program:
+        pytest.importorskip("torch")
+    done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_in_a_page_lead_somewhere(page):
+    targets = re.findall(
+        r"\]\((?!http)([^)#]+)", re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.S)
+    )
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_it_works_installed_outside_the_checkout(source, tmp_path):
+    def run(*command):
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+
+    run(sys.executable, "-m", "venv", "env")
+    pip, dimsolve = tmp_path / "env/bin/pip", tmp_path / "env/bin/dimsolve"
+    if source == "wheel":
+        run(pip, "wheel", "--no-deps", ROOT)
+    run(pip, "install", next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}")
+    assert "always" in run(dimsolve, "check", "n % 4 == 0", "--given", "n == 8*k")
+
+    port, settings = free_port(), {"DIMSOLVE_DATABASE_URL": f"sqlite:///{tmp_path}/contexts.db"}
+    with subprocess.Popen([dimsolve, "serve", "--port", str(port)], cwd=tmp_path, env=settings) as service:
+        try:
+            wait_until(lambda: answers(port))
+            ops = [{"op": "check", "claim": "2*n >= n"}]
+            reply = httpx.post(f"http://127.0.0.1:{port}/v1/solve", json={"ops": ops}, timeout=60)
+            assert reply.json() == {"results": [{"verdict": "always"}]}
+            assert answers(port, "/") and answers(port, "/docs")
+        finally:
+            service.terminate()
