@@ -51,7 +51,7 @@ function verdictCard(claim, result, locate) {
     conditional ? "always, where defined" : result.verdict,
     code(claim),
     result.reason && el("p", WHY_UNKNOWN[result.reason] ?? result.reason),
-    conditions(result),
+    result.verdict !== "unknown" && conditions(result),
     grounds(result, locate),
     witness("True at", result.example),
     witness("False at", result.counterexample),
@@ -78,7 +78,7 @@ export function conflictCard(refused, earlier, irreducible) {
   const subject = earlier.length ? "These facts cannot all hold" : "This fact cannot hold for any sizes";
   const rows = [earlier.map((reason) => reasonRow(reason)), reasonRow(refused, el("span.tag.bad", "refused"))];
   const loose = irreducible === false && " Some of the earlier facts may not be needed.";
-  return card("conflict", "conflict", subject, el("ul.rows", rows), el("p.hint", `Line ${refused.line} was left out.`, loose));
+  return card("conflict", "conflict", subject, el("ul.rows", rows), el("p.hint", `The rest is answered without line ${refused.line}.`, loose));
 }
 
 export function impossibleModelCard({ detail, conflict }) {

@@ -9,8 +9,8 @@ import { storesCard } from "./stores.js";
 
 const EXAMPLES = {
   Proof: {
-    facts: ["hidden == 64*heads   # split_heads", "1 <= heads <= 32", "total == past + seq  # concat_kv", "total <= 4096"],
-    claim: "seq*hidden % 16 == 0",
+    facts: ["width == 64*heads  # split", "1 <= heads <= 32", "len == past + seq  # concat", "len <= 4096"],
+    claim: "seq*width % 16 == 0",
   },
   Counterexample: {
     facts: ["h >= 8", "down == h // 2  # max_pool", "up == 2*down    # upsample"],
@@ -18,13 +18,13 @@ const EXAMPLES = {
   },
   Conflict: {
     facts: [
-      "total == past + seq  # concat_kv",
+      "len == past + seq  # concat",
       "batch <= 8",
-      "total <= 2048        # position_table",
-      "past >= 2000         # warm_cache",
-      "seq == 64            # prefill_chunk",
+      "len <= 2048        # positions",
+      "past >= 2000       # kv_cache",
+      "seq == 64          # prefill",
     ],
-    claim: "",
+    claim: "seq <= 48",
   },
 };
 

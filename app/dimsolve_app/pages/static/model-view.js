@@ -15,6 +15,11 @@ byId("model").addEventListener("change", ({ target }) => {
 });
 byId("model-form").addEventListener("submit", () => (model ? refresh() : byId("model").click()));
 
+window.addEventListener("message", ({ source, data }) => {
+  const frame = byId("model-report").firstChild;
+  if (source === frame?.contentWindow && data.height > 0) frame.style.height = `${Number(data.height) + 1}px`;
+});
+
 // A model may be dropped anywhere, in any view.
 const carriesFiles = (event) => event.dataTransfer.types.includes("Files");
 for (const type of ["dragover", "dragleave", "drop"]) {

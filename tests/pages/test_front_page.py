@@ -1,0 +1,252 @@
+"""The front page in Chromium, against a live service."""
+
+import re
+
+import pytest
+from selenium.webdriver import Keys
+from selenium.webdriver.support.select import Select
+
+from dimsolve.expr.evaluate import holds
+from dimsolve.expr.parser import Parser
+from dimsolve.graph import infer
+from tests.graph.graphs import MODELS
+from tests.pages.browser import NARROW, WIDE
+from tests.pages.models import MARKUP, model_with_markup
+from tests.service.api import Api, assume, id_of
+
+pytestmark = pytest.mark.slow
+
+RESNET = MODELS / "resnet_ts11.onnx"
+
+
+@pytest.fixture
+def page(browser, service_url):
+    visit(browser, service_url)
+    return browser
+
+
+def visit(browser, url):
+    browser.driver.get(url)
+    settle(browser)
+
+
+def settle(browser):
+    browser.wait(lambda: not browser.texts("[aria-busy=true]"))
+
+
+def submit(browser, selector, text):
+    browser.type(selector, text, Keys.ENTER)
+    settle(browser)
+
+
+def check(browser, facts, claim=""):
+    browser.type("#facts", "\n".join(facts))
+    submit(browser, "#claim", claim)
+
+
+def go_to(browser, view):
+    browser.find(f"nav a[href='#{view}']").click()
+    browser.wait(browser.find(f"#{view}-view").is_displayed)
+
+
+def upload(browser, path):
+    browser.find("#model").send_keys(str(path))
+    browser.wait(browser.find("#model-view").is_displayed)
+    settle(browser)
+
+
+def enter_report(browser):
+    browser.driver.switch_to.frame(browser.find("iframe"))
+    browser.wait(lambda: browser.texts("#tensors tr"))
+
+
+def test_a_verdict_with_its_reason_classes_and_ranges(page):
+    check(page, ["n == 8*k  # pad", "", "# a comment", "k <= 4", "m == n"], "m % 4 == 0")
+    assert page.text("#facts-answer") == "always m % 4 == 0 Because n == 8*k pad · line 1 m == n line 5"
+    assert page.texts("#fact-lines .used") == ["n == 8*k  # pad", "m == n"]
+    classes, *ranges = page.texts("#facts-stores li")
+    assert set(classes.split(" == ")) == {"8*k", "n", "m"}
+    assert set(ranges) == {"0 <= k <= 4", "0 <= n <= 32", "0 <= m <= 32"}
+
+
+def test_a_counterexample_is_one(page):
+    check(page, ["h >= 8"], "2*(h // 2) == h")
+    assert page.text(".verdict") == "sometimes"
+    found = re.search(r"True at h = (\d+) False at h = (\d+)", page.text("#facts-answer"))
+    claim = Parser().claim("h >= 8 and 2*(h // 2) == h")
+    assert [holds(claim, {"h": int(size)}) for size in found.groups()] == [True, False]
+
+
+def test_a_conditional_proof_is_not_shown_as_a_yes(page):
+    check(page, [], "(a*n) // n == a")
+    assert page.text(".answer.conditional").startswith("always, where defined (a*n) // n == a Provided that n != 0")
+
+
+def test_an_expression_is_simplified(page):
+    check(page, ["n == 8*k", "k <= 4"], "n // 2 + 1")
+    assert page.text(".answer h2") == "equals 4*k + 1"
+    assert page.texts(".answer li code") == ["1 <= n // 2 + 1 <= 17", "(n // 2 + 1) % 4 == 1"]
+
+
+def test_the_default_range_can_be_chosen(page):
+    verdicts = []
+    for least in "1", "0":
+        Select(page.find("#default-min")).select_by_value(least)
+        check(page, [], "n > 0")
+        verdicts.append(page.text(".verdict"))
+    assert verdicts == ["always", "sometimes"]
+
+
+def test_a_conflict_highlights_the_facts_that_clash(page):
+    check(page, ["a == b # first", "c <= 3", "`x#y` == 2", "b > 4", "a < 2 # last"], "a > 4")
+    assert page.texts("#fact-lines .clash") == ["a == b # first", "b > 4"]
+    assert page.texts("#fact-lines .refused") == ["a < 2 # last"]
+    assert page.texts(".conflict li code") == ["a == b", "b > 4", "a < 2"]
+    assert page.texts(".verdict") == ["conflict", "always"]
+
+    page.find("#facts").send_keys("0")
+    assert page.texts("#fact-lines .clash") == []
+    assert page.texts("#facts-results.stale")
+
+
+def test_an_error_points_at_its_line_and_column(page):
+    check(page, ["a == 1", "", "  n + * 2 > 0"])
+    assert "Line 3 cannot be read" in page.text("#facts-answer")
+    assert (page.texts("mark"), page.texts("#fact-lines .refused")) == (["*"], ["  n + * 2 > 0"])
+    assert page.text("#facts-stores") == ""
+    check(page, ["a == 1"], "a ? 2")
+    assert "The claim cannot be read" in page.text("#facts-answer")
+    assert page.texts("mark") == ["?"]
+
+
+def test_integers_of_any_size_are_not_rounded(page):
+    odd = 2**53 + 1
+    check(page, [f"{odd} <= n <= {odd + 2}", f"m == {10**90 + 1}**4"], f"n != {odd}")
+    assert f"False at n = {odd}" in page.text("#facts-answer")
+    assert {f"{odd} <= n <= {odd + 2}", f"m == {(10**90 + 1) ** 4}"} <= set(page.texts("#facts-stores li code"))
+
+
+def test_labels_and_symbols_are_shown_as_text(page):
+    check(page, [f"`{MARKUP}` > 4  # {MARKUP}", f"`{MARKUP}` < 2"], f"`{MARKUP}` == 7")
+    assert f"`{MARKUP}` > 4 {MARKUP} · line 1" in page.text(".conflict")
+    assert f"True at `{MARKUP}` = 7" in page.text(".sometimes")
+    assert f"`{MARKUP}` >= 5" in page.text("#facts-stores")
+    assert page.run("return [window.ran, document.querySelectorAll('main img, main script').length]") == [None, 0]
+
+
+def test_scratch_contexts_are_deleted_and_no_other_host_is_asked(page, service_url):
+    page.find("#examples button:last-child").click()
+    settle(page)
+    assert page.texts(".verdict")[0] == "conflict"
+    upload(page, RESNET)
+    urls = [url for _, url in page.requests()]
+    assert [url for url in urls if not url.startswith((f"{service_url}/", "about:srcdoc"))] == []
+    scratch = {url.removesuffix("/ops") for url in urls if url.endswith("/ops")}
+    assert [Api(service_url).http.get(url).status_code for url in scratch] == [404, 404]
+
+
+def test_a_stored_context_is_opened_and_left_unchanged(browser, service_url):
+    api = Api(service_url)
+    tensor = {"op": "tensor", "name": MARKUP, "shape": ["n", 2**53 + 1], "dtype": "float32"}
+    many = [assume(f"s{index} <= {index + 1}") for index in range(120)]
+    path = api.create(assume("n == 8*k", label=MARKUP), tensor, *many)
+    before = api.describe(path)
+
+    visit(browser, f"{service_url}/#context={id_of(path)}")
+    assert f"{MARKUP} float32 [8*k, {2**53 + 1}]" in browser.text("#context-stores")
+    assert "s119 <= 120" not in browser.texts("#context-facts code")
+    browser.find("#context-facts button").click()
+    assert browser.texts("#context-facts code") == api.facts(path)
+    submit(browser, "#context-claim", "n % 2 == 0")
+    assert browser.text("#context-answer") == f"always n % 2 == 0 Because n == 8*k {MARKUP}"
+    assert browser.texts("#context-facts .used code") == ["n == 8*k"]
+    assert browser.run("return window.ran") is None
+    assert api.describe(path) == before
+
+    submit(browser, "#context-id", "0" * 32)
+    assert (browser.text("#context-answer .verdict"), browser.text("#context-facts")) == ("error", "")
+    for pasted in f' "{id_of(path)}" ', f"{service_url}{path}/check":
+        submit(browser, "#context-id", pasted)
+        assert browser.text("#context-answer .verdict") == "always"
+
+
+def test_a_dropped_model_gets_its_report(page):
+    drop = """const files = new DataTransfer();
+        files.items.add(new File([new Uint8Array(arguments[0])], "markup.onnx"));
+        document.body.dispatchEvent(new DragEvent("drop", { dataTransfer: files, bubbles: true }));"""
+    page.run(drop, list(model_with_markup().SerializeToString()))
+    settle(page)
+    enter_report(page)
+    assert f"y {MARKUP}" in page.text("#outputs")
+    assert f"Conv node {MARKUP}" in page.text("#requires")
+    assert page.run("return [window.ran, window.origin]") == [None, "null"]
+    page.wait(lambda: page.run("return innerHeight >= document.body.offsetHeight"))
+
+
+def test_a_report_can_be_saved_and_a_bad_model_is_explained(page, tmp_path):
+    upload(page, RESNET)
+    page.find("#download").click()
+    saved = page.downloads / "resnet_ts11.html"
+    page.wait(lambda: saved.exists() and saved.stat().st_size)
+    assert saved.read_text(encoding="utf-8") == infer(RESNET).to_html()
+
+    submit(page, "#given", "h == 0")
+    assert "This model cannot run" in page.text("#model-answer")
+    assert "Conv /model/resnet/embedder" in page.text("#model-answer")
+    assert (page.texts("iframe"), page.find("#download").is_displayed()) == ([], False)
+
+    (tmp_path / "notes.onnx").write_text("not a model")
+    upload(page, tmp_path / "notes.onnx")
+    assert "ONNX" in page.text("#model-answer .problem")
+
+
+def test_it_works_by_keyboard_when_tokens_are_on(browser, start_service):
+    url = start_service(tokens="first,second").url
+    others = id_of(Api(url, "second").create(assume("n == 1")))
+    visit(browser, url)
+    for token in "wrong", " Bearer first ":
+        assert "needs a valid token" in browser.text("#facts-answer")
+        assert browser.driver.switch_to.active_element == browser.find("#token")
+        browser.press(token, Keys.ENTER)
+        settle(browser)
+    assert browser.text(".verdict") == "always"
+
+    browser.tab_to("#facts")
+    browser.press(Keys.CONTROL, Keys.END, Keys.NULL, "\nheads == 0", Keys.CONTROL, Keys.ENTER)
+    settle(browser)
+    assert browser.text(".verdict") == "conflict"
+
+    browser.driver.refresh()
+    browser.tab_to("nav a[href='#context']")
+    browser.press(Keys.ENTER)
+    browser.tab_to("#context-id")
+    browser.press(others, Keys.ENTER)
+    settle(browser)
+    assert browser.text("#context-answer .verdict") == "error"
+
+    go_to(browser, "model")
+    browser.tab_to("#choose")
+    upload(browser, RESNET)
+    assert not any("first" in address for _, address in browser.requests())
+    enter_report(browser)
+    assert "batch" in browser.text("#sizes")
+
+
+def test_a_service_that_has_gone_is_reported(browser, start_service):
+    service = start_service()
+    visit(browser, service.url)
+    service.stop()
+    submit(browser, "#claim", "n > 0")
+    assert browser.text("#facts-results") == "error The service did not answer"
+
+
+def test_every_view_fits_any_window(page):
+    check(page, [f"{'long_name' * 30} > 4 # {'label' * 40}", f"{'long_name' * 30} < 2"], "n > 1")
+    upload(page, RESNET)
+    for size in WIDE, NARROW:
+        page.emulate(size, "dark")
+        for view in "context", "model", "facts":
+            go_to(page, view)
+            assert not page.overflows()
+        settle(page)
+        assert page.run("return facts.scrollHeight === facts.clientHeight"), "the highlights have left their lines"

@@ -1,0 +1,227 @@
+"""The report in Chromium. Its numbers are compared with the library's."""
+
+import itertools
+import math
+
+import pytest
+from selenium.webdriver import ActionChains, Keys
+
+from dimsolve.expr.evaluate import Undefined, evaluate
+from dimsolve.graph import infer
+from dimsolve.graph.report.trees import Trees
+from tests.graph.graphs import MODELS, model
+from tests.pages.browser import NARROW, WIDE
+from tests.pages.models import MARKUP, model_with_markup
+
+pytestmark = pytest.mark.slow
+
+TOTALS = ("flops", "peak_bytes", "weight_bytes", "bytes")
+EXPRESSIONS = [
+    *(f"a {op} b" for op in ("+", "-", "*", "//", "%")),
+    *(f"{function}(a, b)" for function in ("min", "max", "ceildiv", "truncdiv", "truncmod", "broadcast")),
+    "abs(a) - a**3 + b**2 + 123456789012345678901234567890",
+    "broadcast(a, b, 1) + max(a, b, 2) - min(a, b, -2)",
+    "select(b != 0, a // b, -1)",
+    "(a % 5)*(b // -3) - (a*b) // 7",
+]
+CLAIMS = [
+    *(f"a {op} b" for op in ("==", "!=", "<", "<=", ">", ">=")),
+    "b == 0 or a % b == 0",
+    "b != 0 and a // b > 1",
+    "not broadcastable(a, b, 1) or false",
+    "true and 0 <= a < b",
+]
+
+
+@pytest.fixture
+def open_report(browser, tmp_path):
+    def opened(source, **options):
+        result = infer(source, report=tmp_path / "report.html", **options)
+        browser.driver.get((tmp_path / "report.html").as_uri())
+        return result
+
+    return opened
+
+
+def type_sizes(browser, **sizes):
+    names = browser.texts("#sizes code")
+    for name, size in sizes.items():
+        browser.type(f"#sizes label:nth-child({names.index(name) + 1}) input", str(size))
+
+
+def totals(browser):
+    texts = {name: browser.text(f"#total-{name} .exact") for name in TOTALS}
+    return {name: int(text.split()[0].replace(",", "")) if text else None for name, text in texts.items()}
+
+
+def library_totals(result, sizes):
+    return {name: getattr(result.cost_at(sizes), name) for name in TOTALS}
+
+
+def table(browser):
+    cells = browser.texts("#tensors td")
+    return [cells[start : start + 5] for start in range(0, len(cells), 5)]
+
+
+def value_or_undefined(tree, sizes):
+    try:
+        return str(evaluate(tree, sizes)).lower()
+    except Undefined:
+        return "Symbol(undefined)"
+
+
+def test_every_op_means_what_it_does_in_the_library(browser, open_report):
+    open_report(model("float[n] x", "y = Relu(x)"))
+    trees, texts = Trees(), EXPRESSIONS + CLAIMS
+    rows = [trees.add(text) for text in texts]
+    points = list(itertools.product([-(2**70) - 1, -7, -2, -1, 0, 1, 2, 3, 7, 2**53 + 1], repeat=2))
+    script = """const [trees, rows, points] = arguments;
+        return points.map(([a, b]) => new Point(trees, new Map([["a", BigInt(a)], ["b", BigInt(b)]])))
+            .map((point) => rows.map((row) => String(point.value(row))));"""
+    shown = browser.run(script, trees.rows, rows, [[str(a), str(b)] for a, b in points])
+    assert shown == [[value_or_undefined(trees.parse(text), {"a": a, "b": b}) for text in texts] for a, b in points]
+
+
+def test_a_span_holds_every_value_of_its_formula(browser, open_report):
+    open_report(model("float[n] x", "y = Relu(x)"))
+    trees = Trees()
+    rows = [trees.add(text) for text in EXPRESSIONS]
+    boxes = list(itertools.product([(-5, -2), (-3, 4), (0, 6), (1, 1), (2, 9)], repeat=2))
+    script = """const [trees, rows, boxes] = arguments;
+        const spans = ([a, b]) => new Map([["a", a.map(BigInt)], ["b", b.map(BigInt)]]);
+        return boxes.map((box) => new Case(trees, new Point(trees, new Map()), spans(box)))
+            .map((each) => rows.map((row) => each.span(row)?.map(String)));"""
+    shown = browser.run(script, trees.rows, rows, boxes)
+    assert sum(span is not None for spans in shown for span in spans) > 0.7 * len(boxes) * len(rows)
+    for box, spans in zip(boxes, shown, strict=True):
+        for a, b in itertools.product(*(range(low, high + 1) for low, high in box)):
+            for text, span in zip(EXPRESSIONS, spans, strict=True):
+                value = value_or_undefined(trees.parse(text), {"a": a, "b": b})
+                assert not span or "undefined" in value or int(span[0]) <= int(value) <= int(span[1]), (text, a, b)
+
+
+@pytest.mark.parametrize("path", sorted(MODELS.glob("*.onnx")), ids=lambda path: path.stem)
+def test_totals_equal_the_librarys(browser, open_report, path):
+    result = open_report(path)
+    for batch, size in (3, 96), (2**60 + 1, 128):
+        sizes = {name: {"batch": batch, "samples": 100 * size + 1}.get(name, size) for name in result.input_symbols}
+        type_sizes(browser, **sizes)
+        assert totals(browser) == library_totals(result, sizes)
+    assert totals(browser)["flops"] > 2**60
+
+
+def test_the_table_and_the_chart_follow_the_sizes(browser, open_report):
+    result = open_report(MODELS / "resnet_ts11.onnx")
+    drawn = browser.find("#chart .outline").get_attribute("d")
+    sizes = {"batch": 5, "h": 75, "w": 131}
+    type_sizes(browser, **sizes)
+    assert browser.find("#chart .outline").get_attribute("d") != drawn
+
+    def value(formula):
+        return evaluate(Trees().parse(str(formula)), sizes)
+
+    browser.find("#more").click()
+    expected = []
+    for info in result.tensors.values():
+        dims = [value(dim) for dim in info.shape]
+        shape = f"[{', '.join(map(str, info.shape))}]"
+        expected.append([info.dtype, shape, str(dims), f"{math.prod(dims) * int(info.dtype[-2:]) // 8:,}"])
+    assert sorted(row[1:] for row in table(browser)) == sorted(expected)
+
+    assert f"{result.cost_at(sizes).peak_bytes:,} bytes live" in browser.text("#readout")
+    browser.tab_to("#chart")
+    browser.press(Keys.HOME)
+    for node in result.cost.nodes:
+        readout = browser.text("#readout")
+        assert f"{node.op} {node.node}" in readout
+        assert f"· {value(node.live_bytes):,} bytes live" in readout
+        browser.press(Keys.RIGHT)
+
+    chart = browser.find("#chart")
+    ActionChains(browser.driver).move_to_element_with_offset(chart, 5 - chart.size["width"] // 2, 0).perform()
+    assert chart.get_attribute("aria-valuenow") == "1"
+
+
+def test_sizes_that_break_a_requirement_name_the_node(browser, open_report):
+    open_report(model("float[n, 3, h, 8] x, float[8, 3, 4, 4] k", "[embed] y = Conv(x, k)"), given="n <= 4")
+    type_sizes(browser, h=3)
+    assert browser.text("#notices") == "The model cannot run at these sizes: Conv embed requires h >= 4."
+    assert browser.texts("#requires .clash code") == ["h >= 4"]
+    assert browser.texts("label:has([aria-invalid=true])") == ["h"]
+    assert (browser.texts("#totals *"), browser.texts("#chart path")) == ([], [])
+    type_sizes(browser, h=4, n=5)
+    assert browser.text("#notices") == "These sizes break n <= 4, which was given."
+    type_sizes(browser, n=4)
+    assert (browser.text("#notices"), totals(browser)["flops"]) == ("", 2 * (4 * 8 * 5) * 48)
+
+
+def test_sizes_are_read_as_people_type_them(browser, open_report):
+    open_report(model("float[n] x", "y = Relu(x)"))
+    for typed in " 1024 ", "1,024", "1_024", "01024", "１０２４":
+        type_sizes(browser, n=typed)
+        assert totals(browser)["flops"] == 1024
+    for typed in "", "-1", "1.5", "1,5", "0x10", "many", 2**63:
+        type_sizes(browser, n=typed)
+        assert "n must be a whole number" in browser.text("#notices")
+    type_sizes(browser, n=0)
+    assert totals(browser)["peak_bytes"] == 0
+
+
+def test_a_figure_that_depends_on_the_data_is_never_too_small(browser, open_report):
+    """The product of a count and what is left is 0 at both ends of the count's range, and largest in between."""
+    body = """found = NonZero(x)  count = Shape<start = 1>(found)
+        head = Slice(x, #[0], count)  tail = Slice(x, count, #[9223372036854775807])
+        column = Unsqueeze(head, #[1])  y = Mul(column, tail)"""
+    result = open_report(model("float[n] x", body), at="n=10")
+    assert totals(browser)["flops"] >= result.cost_at("n=10").flops >= 25
+    assert browser.text("#total-flops .rounded").startswith("≤")
+
+
+def test_what_is_unknown_is_not_shown_as_a_number(browser, open_report):
+    open_report(model("float[n] x, int64[1] size", "y = ConstantOfShape(size)"))
+    assert browser.text("#total-peak_bytes .rounded") == "unknown"
+    open_report(model("float[2] x", "r = Relu(x)  [mystery] y = com.example.Foo(r)"))
+    assert browser.texts("#totals .rounded") == ["unknown", "unknown", "0 B", "unknown"]
+    assert "com.example.Foo mystery" in browser.text("#limits")
+    assert browser.text("#sizes") == "Every input has a fixed shape."
+
+
+def test_a_model_with_no_nodes(browser, open_report):
+    source = model("float[n] y", "z = Relu(y)")
+    del source.graph.node[:]
+    open_report(source)
+    assert totals(browser)["peak_bytes"] == 4 * 64
+
+
+def test_search_by_keyboard(browser, open_report):
+    result = open_report(MODELS / "bert_ts14.onnx")
+    browser.tab_to("#search")
+    browser.press("SOFTMAX layer.1")
+    expected = [name for name in result.tensors if "Softmax" in name and "layer.1" in name]
+    assert [row[0] for row in table(browser)] == expected != []
+    assert browser.text("#count") == f"{len(expected)} of {len(result.tensors)} match"
+    browser.press(" no such tensor")
+    assert table(browser) == []
+
+
+def test_names_are_shown_as_text(browser, open_report):
+    open_report(model_with_markup())
+    type_sizes(browser, **{f"dim {MARKUP}": 8})
+    assert f"node {MARKUP}" in browser.text("#readout")
+    type_sizes(browser, **{f"dim {MARKUP}": 2})
+    places = {"title": "graph", "inputs": "x", "outputs": "y", "tensors": "y", "sizes": "dim", "limits": "op"}
+    for place, name in (places | {"requires": "node", "notices": "node"}).items():
+        assert f"{name} {MARKUP}" in browser.text(f"#{place}")
+    assert browser.run("return [window.ran, document.images.length]") == [None, 0]
+
+
+def test_it_fetches_nothing_and_fits_any_window(browser, open_report):
+    open_report(MODELS / "yolo_ts12.onnx")
+    browser.find("summary").click()
+    backgrounds = set()
+    for size, scheme in (WIDE, "light"), (NARROW, "dark"):
+        browser.emulate(size, scheme)
+        assert not browser.overflows()
+        backgrounds.add(browser.find("body").value_of_css_property("background-color"))
+    assert len(backgrounds) == 2
+    assert browser.requests() == [("GET", browser.driver.current_url)]
