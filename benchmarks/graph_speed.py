@@ -2,8 +2,8 @@
 
     python -m benchmarks.graph_speed [FOLDER]
 
-Each time is the best of three runs on a model that is already loaded, with a new context every run. `shapes` is what
-the other tool does too; `document` adds the requirements and the costs.
+Each time is CPU time, the best of three runs on a model that is already loaded, with a new context every run.
+`shapes` is what the other tool does too; `document` adds the requirements and the costs.
 """
 
 from __future__ import annotations
@@ -62,9 +62,9 @@ def onnxruntime_tool(model: onnx.ModelProto) -> None:
 def milliseconds(work: Callable[[onnx.ModelProto], object], model: onnx.ModelProto) -> float:
     times: list[float] = []
     while len(times) < 3 and sum(times) < 5:
-        start = time.perf_counter()
+        start = time.process_time()
         work(model)
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return 1000 * min(times)
 
 

@@ -11,6 +11,7 @@ from onnx import ModelProto, external_data_helper
 
 from dimsolve.errors import InvalidInput
 from dimsolve.graph import options
+from dimsolve.graph.collector import collector_paused
 from dimsolve.graph.dims import Condition
 from dimsolve.graph.engine import Frame, Progress
 from dimsolve.graph.errors import Impossible
@@ -80,6 +81,7 @@ def _inferred(model: ModelProto, given: Sequence[str], progress: Progress | None
     return _inferred(model, given, progress, assuming=False)  # the fault may be an assumption's, not the model's
 
 
+@collector_paused()
 def _run(model: ModelProto, sizes: Sizes, given: Sequence[str] = (), progress: Progress | None = None) -> Frame:
     inputs = read_inputs(model.graph, sizes)
     _suppose(sizes, given)

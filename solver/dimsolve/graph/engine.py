@@ -19,6 +19,7 @@ from dimsolve.graph.values import Tensor, Value
 
 Progress = Callable[[int, int], object]  # nodes done, nodes in all
 
+_NO_ATTRIBUTES: Mapping[str, AttributeProto] = {}
 _MAX_DEPTH = 48  # of nested subgraphs and calls, well inside Python's recursion limit
 _MAX_NODES = 5_000_000  # visited in all; functions that call each other twice can make a small file endless
 
@@ -156,6 +157,7 @@ class Frame:
                 raise node.error(f"its output '{output}' is already defined")
             if output:
                 self.values[output] = value
+        node.attributes = _NO_ATTRIBUTES  # no longer needed, and most of a node's memory
         self.nodes.append(node)
 
     def _capture(self, node: Node, proto: NodeProto) -> None:

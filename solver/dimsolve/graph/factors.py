@@ -78,7 +78,7 @@ class Quotient:
 
     def reduced(self) -> tuple[Dim, Dim]:
         """A numerator and a denominator with the same quotient, if the denominator is not 0."""
-        top, bottom, above, below = self._top, self._bottom, [], []
+        top, bottom, above, below = self._top, self._bottom, list[str](), list[str]()
         for group in grouped(self._sizes, self._above, self._below):
             ratio = self._ratio(group)
             if ratio is not None and self._sizes.holds(eq(*self._balanced(group, ratio))):

@@ -67,7 +67,7 @@ def captured(node: NodeProto) -> list[str]:
     """The outer tensors that a node's subgraphs read."""
     names: dict[str, None] = {}
     for graph in subgraphs(node):
-        local = {value.name for value in (*graph.input, *graph.initializer)}
+        local = {value.name for value in graph.input} | {tensor.name for tensor in graph.initializer}
         local.update(sparse.values.name for sparse in graph.sparse_initializer)
         local.update(name for inner in graph.node for name in inner.output)
         read = [name for inner in graph.node for name in (*inner.input, *captured(inner))]

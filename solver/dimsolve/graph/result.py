@@ -14,13 +14,13 @@ from onnx import ModelProto
 from dimsolve.context import Context
 from dimsolve.graph import options, report, requirements
 from dimsolve.graph.annotate import annotated
+from dimsolve.graph.collector import collector_paused
 from dimsolve.graph.costs import questions
 from dimsolve.graph.costs.amounts import Amounts
 from dimsolve.graph.costs.model import Cost, CostModel
 from dimsolve.graph.costs.plan import Plan, plan_buffers
 from dimsolve.graph.costs.questions import CostAt, Fit, Point, Sharding
 from dimsolve.graph.dims import Dim
-from dimsolve.graph.dtypes import BITS
 from dimsolve.graph.engine import Frame
 from dimsolve.graph.inputs import fed_inputs
 from dimsolve.graph.requirements import Requirement
@@ -148,9 +148,7 @@ class Inference:
         with context._solver.trusting():  # that no dim is negative follows from what the nodes required
             for name, info in self.tensors.items():
                 if info.shape is not None:
-                    context.tensor(
-                        name, info.shape, dtype=info.dtype if info.dtype in BITS else None, role=roles.get(name)
-                    )
+                    context.tensor(name, info.shape, dtype=info.dtype, role=roles.get(name))
         return context
 
     def cost_at(self, at: At) -> CostAt:
@@ -194,6 +192,7 @@ class Inference:
         """The report: one page that needs nothing else. Its title is the graph's name unless one is given."""
         return report.render(self, title or str(self._model.graph.name) or "model")
 
+    @collector_paused()
     def to_dict(self) -> dict[str, Any]:
         """The document that `dimsolve infer --json` prints and the service sends."""
         cost = self.cost

@@ -30,7 +30,7 @@ def signature(op: str, opset: int) -> Signature | None:
     schema = onnx.defs.get_schema(op, opset) if onnx.defs.has(op, opset) else onnx.defs.get_schema(op)
     attributes, inputs = schema.attributes, schema.inputs
     return Signature(
-        attribute_types={name: attribute.type.value for name, attribute in attributes.items()},
+        attribute_types={name: int(attribute.type) for name, attribute in attributes.items()},  # type: ignore[call-overload]
         required_attributes=tuple(name for name, attribute in attributes.items() if attribute.required),
         required_inputs=tuple(
             (index, formal.name)

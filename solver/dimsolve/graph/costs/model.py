@@ -168,7 +168,7 @@ class CostModel:
     def _undominated(self, candidates: list[Amount]) -> list[Amount]:
         """The amounts that no other is proved to cover. The largest come first, since they cover the most."""
         by_variable_part: dict[frozenset[tuple[Term, int]], Amount] = {}
-        for amount in candidates:
+        for amount in _local_maxima(candidates):
             key = frozenset(item for item in amount.items() if item[0])
             if amount.get((), 0) >= by_variable_part.get(key, ZERO).get((), 0):
                 by_variable_part[key] = amount
@@ -178,6 +178,21 @@ class CostModel:
             if not any(order.covers(old, new) for old in kept):
                 kept = [*(old for old in kept if not order.covers(new, old)), new]
         return [each.amount for each in kept]
+
+
+def _local_maxima(amounts: list[Amount]) -> list[Amount]:
+    """Without those that a neighbour covers term by term, which is most of them."""
+    kept: list[Amount] = []
+    for amount in amounts:
+        while kept and _within(kept[-1], amount):
+            kept.pop()
+        if not kept or not _within(amount, kept[-1]):
+            kept.append(amount)
+    return kept
+
+
+def _within(small: Amount, large: Amount) -> bool:
+    return all(size <= large.get(term, 0) for term, size in small.items())
 
 
 def _made_up_since(made_up: Iterable[str], first: str) -> set[str]:

@@ -18,7 +18,7 @@ from fractions import Fraction
 from dimsolve.expr.evaluate import Undefined, evaluate, holds
 from dimsolve.expr.printer import show
 from dimsolve.expr.syntax import Node
-from dimsolve.graph.costs.amounts import ZERO, Amount, Amounts, Term, added, multiplied
+from dimsolve.graph.costs.amounts import Amount, Amounts, Term, multiplied
 from dimsolve.graph.factors import Group, grouped, multiplied_out
 from dimsolve.graph.wording import evident_range
 
@@ -62,7 +62,8 @@ class Order:
         tree = self._sizes.tree(factor)
         if tree.op != "+" or not all(arg.op == "name" or (arg.op == "int" and arg.value > 0) for arg in tree.args):
             return {(factor,): 1}
-        return added({(show(arg),): 1} if arg.op == "name" else {(): arg.value} for arg in tree.args) or ZERO
+        constant = sum(arg.value for arg in tree.args if arg.op == "int")
+        return Counter[Term]((show(arg),) for arg in tree.args if arg.op == "name") + Counter[Term]({(): constant})
 
     def covers(self, large: Measured, small: Measured) -> bool:
         """Whether `large >= small` is proved for all valid sizes."""
