@@ -122,6 +122,7 @@ def isolation(service):
         "2 clients with batches of 10,000 facts": (2, lambda rival: rival.send("/v1/solve", large)),
     }
     own = caller.create([])
+    report("easy p99 alone, which is the machine's own noise", 1000 * p99_beside(service, context, 0, None), "ms")
     return [
         report(f"easy p99 beside {name}", 1000 * p99_beside(service, context, *rival), "ms", 50)
         for name, rival in rivals.items()
@@ -136,7 +137,7 @@ def p99_beside(service, context, clients, ask, seconds=8):
         while not finished.is_set():
             ask(rival)
 
-    with ThreadPoolExecutor(clients) as pool:
+    with ThreadPoolExecutor(max(clients, 1)) as pool:
         rivals = [pool.submit(keep_asking) for _ in range(clients)]
         end = time.monotonic() + seconds
         try:

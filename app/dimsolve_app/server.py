@@ -57,7 +57,7 @@ def serve(host: str = "127.0.0.1", port: int = 8642, workers: int = 1) -> None:
 def app_for_this_process() -> FastAPI:
     """The app, with the interpreter set up to run it and nothing else."""
     # The event loop gives up the GIL at each system call, and waits this long to get it back from a busy thread.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.0002)
     sys.set_int_max_str_digits(0)  # results are exact at any size; the JSON reader bounds what comes in
     app = create_app(read_settings())
     gc.freeze()  # full collections stop every request, so they should not walk the imported modules

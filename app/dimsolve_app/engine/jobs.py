@@ -11,6 +11,7 @@ import asyncio
 import collections
 import contextlib
 import contextvars
+import gc
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
@@ -30,6 +31,7 @@ _INLINE_BYTES = 2048  # parsing cannot be interrupted, and this much takes about
 _SMALL_BYTES = 64 * 1024
 _SLICE_SECONDS = 0.01
 _LONG_SECONDS = 0.25
+_YOUNG_COLLECTIONS_PER_FULL = 300
 
 
 class NeedsThread(Exception):
@@ -82,10 +84,15 @@ class Job:
 
 
 class _Load:
-    """The jobs that have run long, and those of them that are using the interpreter now."""
+    """The jobs that have run long, and those of them that are using the interpreter now.
+
+    A full garbage collection stops every request, and a large batch would set off one after
+    another as its heap grows. So they are spaced out while any long job runs.
+    """
 
     def __init__(self, most_long: int) -> None:
         self._most_long = most_long
+        self._usual_thresholds = gc.get_threshold()
         self._lock = threading.Lock()
         self._long: set[Job] = set()
         self._computed_at: dict[Job, float] = {}
@@ -95,6 +102,7 @@ class _Load:
             if job not in self._long and len(self._long) >= self._most_long:
                 raise unavailable("overloaded", f"{self._most_long} long requests are already running")
             self._long.add(job)
+            gc.set_threshold(*self._usual_thresholds[:2], _YOUNG_COLLECTIONS_PER_FULL)
 
     def others_computing(self, job: Job, now: float) -> int:
         with self._lock:
@@ -110,6 +118,8 @@ class _Load:
             with self._lock:
                 self._long.discard(job)
                 self._computed_at.pop(job, None)
+                if not self._long:
+                    gc.set_threshold(*self._usual_thresholds)
 
 
 class _ThreadJob(Job):

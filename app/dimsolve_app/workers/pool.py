@@ -43,7 +43,8 @@ class _Worker:
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
                 env=environment | _ENVIRONMENT,
-                start_new_session=True,  # Ctrl-C is for the service, which still needs its workers to drain
+                # Out of reach of Ctrl-C, since draining needs them. A new session would void their niceness on Linux.
+                process_group=0,
             )
 
     def call(self, argument: object, seconds: float, on_wait: Callable[[], None]) -> Any:
