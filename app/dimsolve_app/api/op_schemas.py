@@ -21,6 +21,7 @@ from dimsolve.context.catalog import Field as OpField
 from dimsolve.expr.arguments import MAX_EFFORT
 from dimsolve.results import Reason, Result
 
+_RESULT_MODELS: dict[type[Result], type[BaseModel]] = {}
 _MARKS = {
     "expr": Field(description="An expression.", examples=["n + 1"]),
     "claim": Field(description="A claim.", examples=["n > 1"]),
@@ -45,9 +46,14 @@ def _pydantic_type(annotation: Any) -> Any:
     return result_model(annotation) if inspect.isclass(annotation) and issubclass(annotation, Result) else annotation
 
 
-@functools.cache
-def result_model(result: Any) -> type[BaseModel]:
-    """The model of a `Result` class."""
+def result_model(result: type[Result]) -> type[BaseModel]:
+    """One model for each class, so that the schema names it once."""
+    if result not in _RESULT_MODELS:
+        _RESULT_MODELS[result] = _new_result_model(result)
+    return _RESULT_MODELS[result]
+
+
+def _new_result_model(result: type[Result]) -> type[BaseModel]:
     hints = get_type_hints(result)
     fields: dict[str, Any] = {
         field.name: (_pydantic_type(hints[field.name]), ... if _is_sent_always(field) else field.default)
