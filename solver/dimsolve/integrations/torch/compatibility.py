@@ -14,6 +14,7 @@ _SHAPE_ENV = "torch.fx.experimental.symbolic_shapes:ShapeEnv"
 _PARAMETERS = {
     f"{_SHAPE_ENV}._maybe_evaluate_static": "self expr unbacked_only compute_hint size_oblivious axioms var_to_range",
     f"{_SHAPE_ENV}.simplify": "self expr size_oblivious",
+    f"{_SHAPE_ENV}.evaluate_sym_node": "self sym_node size_oblivious fallback_value",
     f"{_SHAPE_ENV}.create_symbol": (
         "self val source dynamic_dim constraint_dim positive do_not_specialize_zero_one symbolic_context"
     ),
@@ -24,7 +25,7 @@ _PARAMETERS = {
     "torch._prims_common:is_contiguous": "a false_if_dde",
     "torch._prims_common:is_channels_last_contiguous_2d": "a false_if_dde",
     "torch._prims_common:is_channels_last_contiguous_3d": "a false_if_dde",
-    "torch._subclasses.fake_impls:infer_size": "a b",
+    "torch._refs:_reshape_view_helper_core_alg": "a shape allow_copy",
 }
 
 

@@ -21,44 +21,56 @@ from dimsolve.integrations.torch.prover import Prover
 from dimsolve.integrations.torch.report import Failure
 from dimsolve.integrations.torch.translate import translate
 
-_MARK = "_dimsolve_origin"
 _MOST_FAILURES = 5
 _MOST_SUGGESTIONS = 3
 _VIOLATED = re.compile(r"Constraints violated \((.*)\)!")
 _INPUT = re.compile(r"L\['(\w+)'\]")
 _NOT_USER_CODE = {"torch", "dimsolve", "sympy", *sys.stdlib_module_names}
 
-# PyTorch keeps the user's line for a guard only under Dynamo. These are by position in `env.guards`.
-_user_lines: weakref.WeakKeyDictionary[ShapeEnv, dict[int, str]] = weakref.WeakKeyDictionary()
 
-
-class _Origin(NamedTuple):
+class _Suspect(NamedTuple):
+    error: BaseException
     env: ShapeEnv
     undecided: Any  # the data-dependent expression, or None when a guard broke a Dim's range
     line: str
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return tuple, ()  # exceptions get pickled, and a ShapeEnv cannot be
+
+class Witness:
+    """Notes what may turn into a failure. PyTorch catches most of its own errors, so none is examined at once."""
+
+    def __init__(self, prover: Prover) -> None:
+        self._prover = prover
+        self._suspect: _Suspect | None = None
+        # PyTorch keeps the user's line for a guard only under Dynamo. These are by position in `env.guards`.
+        self._lines: weakref.WeakKeyDictionary[ShapeEnv, dict[int, str]] = weakref.WeakKeyDictionary()
+
+    def note_open_question(self, env: ShapeEnv) -> None:
+        """If a guard is recorded before the next open question, it comes from this one."""
+        self._lines.setdefault(env, {})[len(env.guards)] = _user_line()
+
+    def note_error(self, error: BaseException, env: ShapeEnv, undecided: Any = None) -> None:
+        self._suspect = _Suspect(error, env, undecided, _user_line())
+
+    def forget(self) -> None:
+        self._suspect = None
+
+    def explain(self, error: BaseException, ends_export: bool) -> list[Failure]:
+        """The failures behind an error, once.
+
+        A broken range always ends an export, even as an unrelated error when PyTorch trips while wording advice.
+        """
+        suspect, self._suspect = self._suspect, None
+        if suspect is None or not (_led_to(suspect.error, error) or (ends_export and suspect.undecided is None)):
+            return []
+        examiner = _Examiner(suspect.env, self._prover)
+        if suspect.undecided is not None:
+            return examiner.branch(suspect.undecided, suspect.line)
+        broken = examiner.guards(str(suspect.error), self._lines.get(suspect.env, {}))
+        return list(itertools.islice(broken, _MOST_FAILURES))
 
 
-def note_possible_guard(env: ShapeEnv) -> None:
-    """A question stayed open. If a guard is recorded before the next such question, it comes from here."""
-    _user_lines.setdefault(env, {})[len(env.guards)] = _user_line()
-
-
-def mark(error: BaseException, env: ShapeEnv, undecided: Any = None) -> None:
-    setattr(error, _MARK, _Origin(env, undecided, _user_line()))
-
-
-def explain(error: BaseException | None, prover: Prover) -> list[Failure]:
-    """The failures behind an error or the errors it wraps. The mark is used up, so each is given once."""
-    while error is not None:
-        if origin := vars(error).pop(_MARK, None):
-            examiner = _Examiner(origin.env, prover)
-            found = examiner.guards(str(error)) if origin.undecided is None else examiner.branch(origin)
-            return list(itertools.islice(found, _MOST_FAILURES))
-        error = error.__context__
-    return []
+def _led_to(cause: BaseException, error: BaseException | None) -> bool:
+    return error is not None and (error is cause or _led_to(cause, error.__context__))
 
 
 def _user_line() -> str:
@@ -73,26 +85,28 @@ class _Examiner:
         self._env = env
         self._prover = prover
 
-    def guards(self, message: str) -> Iterator[Failure]:
+    def guards(self, message: str, lines: dict[int, str]) -> Iterator[Failure]:
         """The guards on the dims that PyTorch's message names, less those that only repeat an earlier break."""
         violated = match[1].split(", ") if (match := _VIOLATED.search(message)) else []
+        sizes = [size for size in self._env.var_to_sources if self._torch_name(size) in violated]
+        blamed = {name for size in sizes for name in self._spelled(size).names}
         earlier: list[Node] = []
         for position, guard in enumerate(self._env.guards):
-            symbols = guard.expr.free_symbols
-            if any(self._torch_name(s) in violated for s in symbols) and (claim := self._claim(guard.expr)):
-                ranges = self._ranges(symbols, premises.declared_range)
-                line = guard.sloc.maybe_user_loc or _user_lines.get(self._env, {}).get(position, "")
+            if (claim := self._claim(guard.expr)) and blamed.intersection(claim.names):
+                ranges = self._ranges(guard.expr.free_symbols)
+                line = guard.sloc.maybe_user_loc or lines.get(position, "")
                 if failure := self._failure(claim, ranges, earlier, line.strip()):
                     yield failure
                     earlier += [*ranges, claim]
 
-    def branch(self, origin: _Origin) -> Iterator[Failure]:
+    def branch(self, undecided: Any, line: str) -> list[Failure]:
         """A branch on data, which can be traced only if it always goes one way."""
-        symbols = frozenset(origin.undecided.free_symbols)
-        if premises.are_plain_integers(self._env, symbols) and (claim := self._claim(origin.undecided)):
-            facts = filter(None, map(self._claim, premises.checked_exprs(self._env, symbols)))
-            if failure := self._failure(claim, [*self._ranges(symbols, premises.checked_range), *facts], [], origin.line):
-                yield failure
+        symbols, claim = frozenset(undecided.free_symbols), self._claim(undecided)
+        if claim is None or not premises.are_plain_integers(self._env, symbols):
+            return []
+        facts = filter(None, map(self._claim, premises.checked_exprs(self._env, symbols)))
+        failure = self._failure(claim, [*self._ranges(symbols), *facts], [], line)
+        return [failure] if failure else []
 
     def _failure(self, claim: Node, known: list[Node], earlier: list[Node], line: str) -> Failure | None:
         sizes = self._small_sizes(claim.names, [show(fact) for fact in (*known, *earlier, negation(claim))])
@@ -116,8 +130,8 @@ class _Examiner:
                 return sizes
         return {}
 
-    def _ranges(self, symbols: Iterable[sympy.Symbol], range_of: Any) -> list[Node]:
-        return [within(self._spelled(s), *range_of(self._env, s)) for s in sorted(symbols, key=str)]
+    def _ranges(self, symbols: Iterable[sympy.Symbol]) -> list[Node]:
+        return [within(self._spelled(s), *premises.checked_range(self._env, s)) for s in sorted(symbols, key=str)]
 
     def _claim(self, expr: Any) -> Node | None:
         translation = translate(expr)

@@ -14,11 +14,10 @@ from typing import Any
 
 import sympy
 import torch
-import torch._subclasses.fake_impls
 import torch.export._trace
-from torch.fx.experimental.symbolic_shapes import ConstraintViolationError, DimDynamic, ShapeEnv
+from torch.fx.experimental.symbolic_shapes import ConstraintViolationError, DimDynamic, ShapeEnv, uninteresting_files
 
-from dimsolve.integrations.torch import failures, premises, size_one
+from dimsolve.integrations.torch import layouts, premises, special_cases
 from dimsolve.integrations.torch.assistant import Assistant
 
 Function = Callable[..., Any]
@@ -64,48 +63,60 @@ def _create_symbol(
     return symbol
 
 
+def _evaluate_sym_node(
+    original: Function, env: ShapeEnv, node: Any, size_oblivious: bool = False, fallback_value: bool | None = None
+) -> Any:
+    """Hooked above PyTorch's cache of answers, which would hand this one to callers that it is not safe for."""
+    is_general_case = fallback_value is not None and node.hint is fallback_value
+    if is_general_case and _assistant.get() and special_cases.caller_has_general_path():
+        return sympy.sympify(fallback_value)
+    return original(env, node, size_oblivious, fallback_value)
+
+
 def _is_contiguous(order: tuple[int, ...] | None, original: Function, a: Any, false_if_dde: bool = False) -> Any:
-    if not torch.compiler.is_dynamo_compiling() and (assistant := _assistant.get()):
-        answer = size_one.is_contiguous(assistant, a, order)
-        if answer is not None:
-            return answer
-    return original(a, false_if_dde)
+    assistant = None if torch.compiler.is_dynamo_compiling() else _assistant.get()  # Dynamo may trace into this one
+    return (assistant is not None and layouts.always_contiguous(assistant, a, order)) or original(a, false_if_dde)
 
 
-def _broadcast(original: Function, a: Any, b: Any) -> Any:
+def _reshape(original: Function, a: Any, shape: Any, allow_copy: bool) -> Any:
+    """PyTorch has checked the number of elements by now, and is about to guard its way to the strides."""
     assistant = _assistant.get()
-    return original(a, b) if assistant is None else size_one.broadcast(assistant, original, a, b)
+    view = None if assistant is None else layouts.contiguous_view(assistant, a, shape)
+    return original(a, shape, allow_copy) if view is None else view
 
 
 def _produce_guards(original: Function, env: ShapeEnv, *args: Any, **options: Any) -> Any:
     try:
         return original(env, *args, **options)
     except ConstraintViolationError as error:
-        failures.mark(error, env)
+        if assistant := _assistant.get():
+            assistant.witness.note_error(error, env)
         raise
 
 
 def _data_dependent_error(original: Function, env: ShapeEnv, expr: Any, unhinted_expr: Any, **options: Any) -> Any:
     error = original(env, expr, unhinted_expr, **options)
-    failures.mark(error, env, unhinted_expr)  # most of these are caught inside PyTorch, so none is examined yet
+    if assistant := _assistant.get():
+        assistant.witness.note_error(error, env, unhinted_expr)
     return error
 
 
 def _export(original: Function, *args: Any, **options: Any) -> Any:
-    with _explaining_errors():
+    with _explaining_errors(ends_export=True):
         return original(*args, **options)
 
 
 _HOOKS: list[tuple[object, str, Function]] = [
     (ShapeEnv, "_maybe_evaluate_static", _evaluate_static),
     (ShapeEnv, "simplify", _simplify),
+    (ShapeEnv, "evaluate_sym_node", _evaluate_sym_node),
     (ShapeEnv, "create_symbol", _create_symbol),
     (ShapeEnv, "produce_guards_verbose", _produce_guards),
     (ShapeEnv, "_make_data_dependent_error", _data_dependent_error),
     (torch._prims_common, "is_contiguous", functools.partial(_is_contiguous, None)),
     (torch._prims_common, "is_channels_last_contiguous_2d", functools.partial(_is_contiguous, (1, 3, 2, 0))),
     (torch._prims_common, "is_channels_last_contiguous_3d", functools.partial(_is_contiguous, (1, 4, 3, 2, 0))),
-    (torch._subclasses.fake_impls, "infer_size", _broadcast),
+    (torch._refs, "_reshape_view_helper_core_alg", _reshape),
     (torch.export._trace, "_export", _export),
 ]
 
@@ -121,10 +132,7 @@ class _Patches:
     def __enter__(self) -> None:
         with self._lock:
             if self._blocks == 0:
-                for owner, name, hook in _HOOKS:
-                    original = getattr(owner, name)
-                    setattr(owner, name, _around(original, hook))
-                    self._undo.callback(setattr, owner, name, original)
+                self._apply()
             self._blocks += 1
             _forget_answers()
 
@@ -135,6 +143,15 @@ class _Patches:
                 self._undo.close()
             _forget_answers()
 
+    def _apply(self) -> None:
+        for owner, name, hook in _HOOKS:
+            original = getattr(owner, name)
+            setattr(owner, name, _around(original, hook))
+            self._undo.callback(setattr, owner, name, original)
+        # PyTorch walks the stack past these files, to say who caused a guard and to recognise an `assert`.
+        uninteresting_files().add(__file__)
+        self._undo.callback(uninteresting_files().discard, __file__)
+
 
 _patches = _Patches()
 
@@ -143,19 +160,22 @@ _patches = _Patches()
 def assisted_by(assistant: Assistant) -> Iterator[None]:
     token = _assistant.set(assistant)
     try:
-        with _patches, _explaining_errors():
+        with _patches, _explaining_errors(ends_export=False):
             yield
     finally:
         _assistant.reset(token)
 
 
 @contextlib.contextmanager
-def _explaining_errors() -> Iterator[None]:
+def _explaining_errors(ends_export: bool) -> Iterator[None]:
+    assistant = _assistant.get()
+    if assistant:
+        assistant.witness.forget()
     try:
         yield
     except Exception as error:
-        if assistant := _assistant.get():
-            assistant.explain(error)
+        if assistant:
+            assistant.explain(error, ends_export)
         raise
 
 

@@ -57,29 +57,19 @@ def are_plain_integers(env: ShapeEnv, symbols: Symbols) -> bool:
     return all(symbol in env.var_to_range for symbol in symbols)
 
 
-def declared_range(env: ShapeEnv, symbol: sympy.Symbol) -> Range:
-    """A symbol's range as no guard has touched it. For one made outside any block, only its sign is sure."""
-    return _declared.get(env, {}).get(symbol, Range(0 if symbol.is_nonnegative else None, None))
-
-
-def declared(env: ShapeEnv, symbols: Symbols) -> tuple[str, ...]:
-    """The premises for deciding whether a recorded guard is needed: nothing that any guard gave rise to."""
-    return tuple(claim for s in _in_order(symbols) for claim in declared_range(env, s).claims(s))
-
-
 def ranges(env: ShapeEnv, symbols: Symbols) -> tuple[str, ...]:
-    """The ranges as guards and runtime asserts have narrowed them so far."""
-    return tuple(claim for s in _in_order(symbols) for claim in checked_range(env, s).claims(s))
+    return tuple(claim for symbol in _in_order(symbols) for claim in checked_range(env, symbol).claims(symbol))
 
 
 def checked_range(env: ShapeEnv, symbol: sympy.Symbol) -> Range:
-    narrowed = _range(env.var_to_range[symbol])
+    """An input size's range as it was declared, or a data-dependent size's as it is asserted at run time.
+
+    PyTorch narrows an input's range by the very guards in question, and by taking other sizes to be at least 2.
+    Of an input from outside any block, only the sign is sure.
+    """
     if symbol not in env.backed_var_to_val:
-        return narrowed
-    original = declared_range(env, symbol)
-    if _has_ignored_guards(env):
-        return original
-    return narrowed._replace(low=original.low) if narrowed.low == _ASSUMED_MIN else narrowed
+        return _range(env.var_to_range[symbol])
+    return _declared.get(env, {}).get(symbol, Range(0 if symbol.is_nonnegative else None, None))
 
 
 def facts(env: ShapeEnv, symbols: Symbols) -> tuple[str, ...]:
@@ -103,7 +93,7 @@ def _is_within(expr: Any, symbols: Symbols) -> bool:
 
 
 def _has_ignored_guards(env: ShapeEnv) -> bool:
-    """A frozen ShapeEnv still records guards and narrows ranges by them, but its checks are already written."""
+    """A frozen ShapeEnv still records guards, but its checks are already written."""
     return bool(env.counter["ignored_backward_guard"])
 
 

@@ -74,7 +74,7 @@ def _tree(expr: Any) -> Node:
     if isinstance(expr, sympy.Integer):
         return integer(int(expr))
     if kind is sympy.Add:
-        return total(map(_tree, sorted(expr.args, key=lambda term: (term.is_Integer, _is_negated(term)))))
+        return total(map(_tree, sorted(expr.args, key=lambda term: (_is_negated(term), term.is_Integer))))
     if kind is sympy.Mul:
         if expr.args[0] is sympy.S.NegativeOne:
             return call("neg", product(map(_tree, expr.args[1:])))
@@ -90,4 +90,4 @@ def _tree(expr: Any) -> Node:
 
 
 def _is_negated(term: Any) -> bool:
-    return bool(term.is_Mul and term.args[0].is_Integer and term.args[0] < 0)
+    return bool(term.as_coeff_Mul()[0] < 0)
