@@ -100,7 +100,8 @@ class DimOps:
     def check(self, claim: Claim, explain: bool = False, *, effort: Effort = None, given: Given = None) -> Verdict:
         """Whether a claim holds in all models, in none, or in some."""
         if given is None and not explain:
-            return self._solver.check(self._claim(claim), False, effort)
+            known = self._solver.recall(claim) if effort is None and type(claim) is str else None
+            return self._solver.check(self._claim(claim), False, effort) if known is None else known
         return self._check(self._claim(claim), explain, effort, given)
 
     @op("question")

@@ -52,6 +52,9 @@ class Choices:
             for edge in slack, P.offset(slack, 1):  # the branches meet where the condition flips
                 if times := P.value_of(P.exact_quotient(gain, edge) or P.ZERO):
                     return self.maximum([then, otherwise]) if times > 0 else self.minimum([then, otherwise])
+        is_equation = isinstance(condition, Literal) and condition.op == EQ
+        if is_equation and P.exact_quotient(P.subtract(then, otherwise), condition.literals()[0].slack()):
+            return otherwise  # the branches agree wherever `then` is taken
         if (merged := self._merged(condition, then, otherwise)) is not None:
             return merged
         return self._spans.atom_or_constant(self._terms.compound(SELECT, (then, otherwise), condition))

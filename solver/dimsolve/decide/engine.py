@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -79,18 +78,26 @@ class Engine:
         except OutOfEffort:
             return False
 
-    def varies(self, poly: Poly) -> bool:
+    def to_probe(self, poly: Poly) -> list[tuple[int, bool]]:
+        """The newest few symbols, each with whether every move of it changes `poly`."""
+        terms = self.store.terms
+        return [(id, terms.is_linear_in(poly, id)) for id in sorted(terms.symbols_of(poly))[: -_MOST_PROBED - 1 : -1]]
+
+    def varies(self, poly: Poly, symbols: list[tuple[int, bool]] | None = None) -> bool:
         """Whether one step from the sample is another model, where `poly` differs. A no proves nothing."""
         store = self.store
-        point, symbols = store.point(), sorted(store.terms.symbols_of(poly), reverse=True)
-        for step, id in itertools.product(_PROBES, symbols[:_MOST_PROBED]):
-            before, high = point[id], store.range_of(id)[1]
-            if high is None or before + step <= high:
-                point.move(id, before + step)
-                is_model = all(map(point.satisfies, store.constraints.using(id)))
-                if is_model and (store.terms.is_linear_in(poly, id) or point.value(poly) != store.sample().value(poly)):
+        symbols = symbols or self.to_probe(poly)
+        for step in _PROBES:
+            for id, is_linear in symbols:
+                value, high = store.value_of(id) + step, store.range_of(id)[1]
+                if high is not None and value > high:
+                    continue
+                users = store.constraints.using(id)
+                if is_linear and not users:
                     return True
-                point.move(id, before)
+                point = store.point({id: value})
+                if all(map(point.satisfies, users)) and (is_linear or point.value(poly) != store.sample().value(poly)):
+                    return True
         return False
 
     def settle(self, z3: bool = True) -> None:

@@ -20,6 +20,7 @@ from dimsolve.results import Accepted, Substitution
 from dimsolve.store.ledger import Entry
 
 _NEW, _IMPLIED = Accepted(), Accepted(implied=True)
+_REMEMBERED = 4_000
 _IMPLICATION_EFFORT = 0.05  # whether a fact was already implied is worth only a glance
 
 
@@ -29,6 +30,7 @@ class Facts:
         self._store = engine.store
         self._doubts = doubts
         self._writer = writer
+        self._inert: dict[Node, tuple[Literal, int]] = {}
         self.trusted: bool | None = None  # while a log is replayed: whether it says that the facts were verified
 
     def assume(self, claim: Node, text: str | None, label: str | None) -> Accepted:
@@ -121,6 +123,9 @@ class Facts:
         formula = engine.normalizer.formula(claim)
         if formula is True:
             return True
+        if isinstance(formula, Literal) and self._bounds_a_loose_symbol(formula):
+            self._add_bound(claim, formula)
+            return False
         implied = False
         if formula is not False and self._may_be_implied(formula):
             implied = engine.signs.proves(formula)
@@ -130,14 +135,31 @@ class Facts:
         engine.propagator.add(formula, written_size)
         return implied
 
+    def _bounds_a_loose_symbol(self, literal: Literal) -> bool:
+        """Whether it limits a symbol that nothing else holds back on that side, as for a loop variable."""
+        store, form = self._store, literal.form
+        slope = form.poly.get((form.anchor,))
+        if slope is None or literal.op not in (GE, LE) or store.constraints.using(form.anchor):
+            return False
+        is_open = store.range_of(form.anchor)[(slope > 0) == (literal.op == LE)] is None
+        return is_open and (form.plain or store.terms.is_linear_in(form.poly, form.anchor))
+
+    def _add_bound(self, claim: Node, literal: Literal) -> None:
+        """Loops are entered again and again. A bound that nothing followed from needs no second propagation."""
+        store, clock = self._store, self._store.clock
+        state = literal, clock.local(literal.symbols)
+        if self._inert.get(claim) == state:
+            store.add_constraint(literal)
+            return
+        before = clock.changes
+        self._engine.propagator.add(literal, claim.size)
+        if clock.changes == before + 1 and literal in store.constraints.active:
+            if len(self._inert) > _REMEMBERED:
+                self._inert.clear()
+            self._inert[claim] = state
+
     def _may_be_implied(self, condition: Condition) -> bool:
         store = self._store
-        if isinstance(condition, Literal) and condition.op in (GE, LE):
-            form = condition.form  # a bound on a new loop variable, say, which nothing else holds back
-            if store.terms.is_linear_in(form.poly, form.anchor) and not store.constraints.using(form.anchor):
-                rises = (form.poly[(form.anchor,)] > 0) == (condition.op == LE)
-                if store.range_of(form.anchor)[rises] is None:
-                    return False
         return not store.unchecked and store.sample().satisfies(condition) and not self._breaks_nearby(condition)
 
     def _breaks_nearby(self, condition: Condition) -> bool:

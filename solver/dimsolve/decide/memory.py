@@ -13,11 +13,11 @@ class Memory:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._live = clock.live
-        self._proofs: dict[Node, tuple[Verdict, int]] = {}
+        self.proofs: dict[Node | None, tuple[Verdict, int]] = {}
         self._others: dict[Node, tuple[Verdict, set[int] | None, int, int]] = {}
 
     def recall(self, claim: Node) -> Verdict | None:
-        proof = self._proofs.get(claim)
+        proof = self.proofs.get(claim)
         if proof is not None and proof[1] in self._live:
             return proof[0]
         other = self._others.get(claim)
@@ -28,7 +28,7 @@ class Memory:
     def keep_proof(self, claim: Node, verdict: Verdict, stamp: int) -> None:
         """A proof outlives new facts, and dies when the newest change that it rests on is undone."""
         self._make_room()
-        self._proofs[claim] = verdict, stamp
+        self.proofs[claim] = verdict, stamp
 
     def keep_other(self, claim: Node, verdict: Verdict, stamp: int, symbols: set[int] | None) -> None:
         """Any other verdict also ends with a change that involves `symbols` (None: with any change)."""
@@ -36,12 +36,12 @@ class Memory:
         self._others[claim] = verdict, symbols, self._stamp_of(symbols), stamp
 
     def forget(self) -> None:
-        self._proofs.clear()
+        self.proofs.clear()
         self._others.clear()
 
     def _stamp_of(self, symbols: set[int] | None) -> int:
         return self._clock.now if symbols is None else self._clock.nearby(symbols)
 
     def _make_room(self) -> None:
-        if len(self._proofs) + len(self._others) > _REMEMBERED:
+        if len(self.proofs) + len(self._others) > _REMEMBERED:
             self.forget()

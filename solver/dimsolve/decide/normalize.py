@@ -49,9 +49,9 @@ class Normalizer:
         self.reads: set[int] = set()
 
     def stamp(self, reads: set[int]) -> int:
-        return (
-            max(self._definition_stamps[-1], self._store.clock.local(reads)) if reads else self._definition_stamps[-1]
-        )
+        stamp = self._definition_stamps[-1]
+        local = self._store.clock.local(reads) if reads else 0
+        return local if local > stamp else stamp
 
     def poly(self, node: Node) -> Poly:
         op = node.op
@@ -133,10 +133,10 @@ class Normalizer:
         if op == "+":
             total: Poly = {}
             for arg in node.args:
-                P.accumulate(total, self.poly(arg))
+                P.accumulate(total, self._term(arg.args) if arg.op == "*" else self.poly(arg))
             return total
         if op == "*":
-            return self._product([self.poly(arg) for arg in node.args])
+            return self._term(node.args)
         base = self.poly(node.args[0])
         if op == "neg":
             return P.negate(base)
@@ -144,10 +144,23 @@ class Normalizer:
             base = self._grouped(base) if node.value > 1 else base
         return self._expanded([base] * node.value)
 
+    def _term(self, factors: tuple[Node, ...]) -> Poly:
+        """A product. Its numbers and free symbols, which are usually all of it, make one monomial directly."""
+        times, atoms, others = 1, [], []
+        for factor in factors:
+            if factor.op == "int" and times == 1:
+                times = factor.value
+            elif factor.op == "name" and (id := self._terms.symbol(factor.value)) not in self._definitions:
+                atoms.append(id)
+            else:
+                others.append(self.poly(factor))
+        monomial = {tuple(sorted(atoms)): times} if times else P.ZERO
+        return self._product([monomial, *others]) if others else monomial
+
     def _product(self, factors: list[Poly]) -> Poly:
         """A product that would expand hugely keeps its sums whole."""
-        sizes = [*map(len, factors)]
-        if math.prod(sizes) > max(_MOST_EXPANDED_TERMS, *sizes):
+        terms = math.prod(map(len, factors))
+        if terms > _MOST_EXPANDED_TERMS and terms > max(map(len, factors)):
             factors = [self._grouped(factor) if len(factor) > 1 else factor for factor in factors]
         return self._expanded(factors)
 

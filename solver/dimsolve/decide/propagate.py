@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Iterable
 
 from dimsolve.decide.budget import Budget
 from dimsolve.decide.consequences import Consequences
@@ -21,7 +20,7 @@ from dimsolve.expr import poly as P
 from dimsolve.expr.formula import AND, EQ, GE, LE, NE, Condition, Formula, Junction, Literal, polys_in
 from dimsolve.expr.interval import Interval
 from dimsolve.expr.poly import Poly
-from dimsolve.expr.terms import SYMBOL
+from dimsolve.expr.terms import SYMBOL, Atom
 from dimsolve.store.store import Store
 
 _OPTIONAL_STEPS = 64  # bounds can creep for ever (x < y < x), so only substitutions are followed to the end
@@ -50,14 +49,20 @@ class Propagator:
         self._longest_definition = 0
         self.eliminated: list[tuple[int, Poly]] = []  # symbols and their definitions, in order; undone by the trail
 
-    def add(self, formula: Formula, written_size: int = 0, also: Iterable[Formula] = ()) -> None:
-        """`formula` is in normal form as of now, which `also` need not be. `written_size` is the caller's length."""
-        self._incoming = deque(also)
+    def add(self, formula: Formula, written_size: int = 0) -> None:
+        """`formula` is in normal form as of now. `written_size` is how long the caller wrote it."""
+        self._begin([], written_size)
+        self._absorb(formula)
+        self._drain()
+
+    def _begin(self, incoming: list[Formula], written_size: int) -> None:
+        self._incoming = deque(incoming)
         self._woken.clear()
         self._creeps = {}
         self._optional_steps = _OPTIONAL_STEPS
         self._longest_definition = max(_LONGEST_DEFINITION, 4 * written_size)
-        self._absorb(formula)
+
+    def _drain(self) -> None:
         while self._incoming or self._woken:
             self._budget.charge(4)
             if self._incoming:
@@ -71,11 +76,29 @@ class Propagator:
         atom, terms = case.atom, self._store.terms
         if atom is None or case.formula is False:
             return self.add(case.formula)
+        if case.solved_for is not None:
+            return self._open_quotient(atom, case.solved_for)
         users = list(self._constraints.using(terms.youngest(atom.symbols)))[-_MOST_WOKEN:]
         affected = [c for c in users if atom in terms.compounds_in(polys_in([c]))]
         for condition in affected:
             self._constraints.remove(condition)
-        self.add(True, also=[case.formula, *self._normalizer.choosing(affected, atom.id, case.value)])
+        self._begin([case.formula, *self._normalizer.choosing(affected, atom.id, case.value)], 0)
+        self._drain()
+
+    def _open_quotient(self, atom: Atom, symbol: int) -> None:
+        store, (numerator, divisor) = self._store, atom.args
+        quotient, remainder = (store.terms.auxiliary(symbol, (atom.id, role)) for role in ("quotient", "remainder"))
+        sample = store.sample()
+        values = divmod(sample.value(numerator), max(sample.value(divisor), 1))
+        sign = (0, None) if I.at_least(self._spans.of_terms(numerator), 0) else I.EVERYTHING
+        for new, interval, value in zip((quotient, remainder), (sign, (0, None)), values, strict=True):
+            store.set_range(new, interval)
+            store.set_value(new, I.clamp(interval, value))
+        whole = P.add(P.multiply(divisor, P.of_atom(quotient)), P.of_atom(remainder))
+        definition = P.scale(P.subtract(whole, P.split(numerator, symbol)[1]), numerator[(symbol,)])
+        self._begin([self._literals.at_most(P.subtract(P.of_atom(remainder), divisor), -1)], 0)
+        self._eliminate(symbol, definition)
+        self._drain()
 
     def _revisit(self, condition: Condition) -> None:
         if condition in self._constraints.active:

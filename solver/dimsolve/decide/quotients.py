@@ -59,11 +59,24 @@ class Quotients:
             cancelled = cancel_common_factors(numerator, divisor)
             if cancelled[1] != divisor:
                 return self.truncated(*cancelled, defined=True)
-        top, bottom = (1 if poly[P.leading(poly)] > 0 else -1 for poly in (numerator, divisor))
+        top, bottom = (1 if poly[min(P.variable_part(poly) or poly)] > 0 else -1 for poly in (numerator, divisor))
         numerator, divisor = P.scale(numerator, top), P.scale(divisor, bottom)
+        if (digits := self._of_truncated_remainder(numerator, divisor)) is not None:
+            return P.scale(digits, top * bottom)
         if inner := self._terms.sole_atom(numerator, TRUNC):
             numerator, divisor = inner.args[0], P.multiply(inner.args[1], divisor)
         return P.scale(self._atom(TRUNC, numerator, divisor), top * bottom)
+
+    def _of_truncated_remainder(self, numerator: Poly, divisor: Poly) -> Poly | None:
+        """`truncdiv(truncmod(a, k*d), d) == truncdiv(a, d) - k*truncdiv(a, k*d)`, for constants k, d > 0."""
+        size = P.value_of(divisor)
+        for atom in map(self._terms.atoms.__getitem__, sorted(P.atoms_of(numerator))):
+            modulus = P.value_of(atom.args[1]) if atom.kind is TRUNC else None
+            if size and modulus and modulus % size == 0:
+                quotient = P.of_atom(atom.id)
+                if numerator == P.add(atom.args[0], quotient, -modulus):
+                    return P.add(self.truncated(atom.args[0], divisor, defined=True), quotient, -modulus // size)
+        return None
 
     def _by_constant(self, numerator: Poly, divisor: int) -> Poly:
         whole, sign, rest, reduced = floor_by_constant(self._terms, numerator, divisor)

@@ -129,8 +129,8 @@ class Search:
             if self.repair.reach(survivor, [], SHORT_REPAIR):
                 return survivor.moved
         splits = self._splits
-        split = splits.structural(violated) or splits.arithmetic(violated + broken) or splits.structural(nearby)
-        return self._branch(split or splits.arithmetic(nearby), depth)
+        split = splits.structural(violated) or splits.arithmetic(violated + broken, nearby) or splits.structural(nearby)
+        return self._branch(split or splits.arithmetic(nearby, nearby), depth)
 
     def _branch(self, split: Split | None, depth: int) -> Model | None:
         if split is None or depth >= _GREATEST_DEPTH:

@@ -10,14 +10,16 @@ from dimsolve.decide.engine import Engine
 from dimsolve.decide.propagate import Contradiction
 from dimsolve.expr import poly as P
 from dimsolve.expr.definedness import conditions
+from dimsolve.expr.division import floor_divide
 from dimsolve.expr.formula import EQ, Formula, Literal
 from dimsolve.expr.periods import period, staircases
 from dimsolve.expr.poly import Poly
 from dimsolve.expr.syntax import Node, integer, substitute, symbol
-from dimsolve.expr.terms import BROADCAST, MAX, SELECT, Atom
+from dimsolve.expr.terms import BROADCAST, FLOOR, MAX, SELECT, Atom
 from dimsolve.expr.writer import Writer
 
 _MOST_RELATIONS = 12
+_MOST_USERS = 48
 _MOST_CHOICES = 6
 _LONGEST_SEARCHED = 64
 _LONGEST_PERIOD = 256
@@ -30,6 +32,7 @@ class _Form(NamedTuple):
     """A tree that stays the answer while the normal form and the equalities stay as they are."""
 
     poly: Poly
+    symbols: list[tuple[int, bool]]
     equalities: tuple[int, int]
     tree: Node
 
@@ -43,22 +46,28 @@ class Shortener:
         self._forms: dict[Node, _Form] = {}
         self._is_contingent = False  # the tree being built rests on more than identities and definitions
 
+    def recall(self, node: Node) -> Node | None:
+        """The tree found earlier, unless the normal form or the equalities have changed, or it may now be constant."""
+        known = self._forms.get(node)
+        if known is None or known.equalities != self._equalities() or known.poly != self._engine.normalizer.poly(node):
+            return None
+        return known.tree if self._engine.varies(known.poly, known.symbols) else None
+
+    def _equalities(self) -> tuple[int, int]:
+        return self._store.equalities.stamps[-1], len(self._store.constraints.equations)
+
     def shortest(self, node: Node, sample_is_model: bool) -> Node:
         """`node` is defined in every model. The result is too, and is no longer once substitutions are made."""
         poly = self._engine.normalizer.poly(node)
-        known = self._forms.get(node)
-        equalities = self._store.equalities.stamps[-1], len(self._store.constraints.equations)
-        if known and known.equalities == equalities and known.poly == poly and self._engine.varies(poly):
-            return known.tree
         settled = self._settled(poly) if sample_is_model and P.value_of(poly) is None else poly
         if (value := P.value_of(settled)) is not None:
             return integer(value)
         self._is_contingent = bool(self._choices(poly))
         tree = self._search(node, settled)
-        if not self._is_contingent:
+        if not self._is_contingent and not node.partial:
             if len(self._forms) > _REMEMBERED:
                 self._forms.clear()
-            self._forms[node] = _Form(poly, equalities, tree)
+            self._forms[node] = _Form(poly, self._engine.to_probe(poly), self._equalities(), tree)
         return tree
 
     def _search(self, node: Node, poly: Poly) -> Node:
@@ -137,7 +146,7 @@ class Shortener:
 
     def _alternatives(self, poly: Poly, size: int) -> Iterator[Node]:
         for relation, names_eliminated_symbol in itertools.islice(self._relations(poly), _MOST_RELATIONS):
-            for other in _reduced_by(poly, relation):
+            for other in self._using(relation, poly):
                 tree = self._writer.write(other)
                 if tree.size < size or not names_eliminated_symbol:
                     yield tree
@@ -147,6 +156,24 @@ class Shortener:
             for atom in {choices[0].id: choices[0], choices[-1].id: choices[-1]}.values():
                 if (merged := self._merged_cases(poly, atom)) is not None:
                     yield self._writer.write(merged)
+
+    def _using(self, relation: Poly, poly: Poly) -> Iterator[Poly]:
+        """`poly` with `relation == 0` applied to its terms, or inside one of its divisions by a constant."""
+        yield from _reduced_by(poly, relation)
+        for atom in map(self._terms.atoms.__getitem__, sorted(P.atoms_of(poly))):
+            if atom.kind is FLOOR and (divisor := P.value_of(atom.args[1])):
+                for numerator in _reduced_by(atom.args[0], relation):
+                    yield P.replace(poly, atom.id, floor_divide(self._terms, numerator, divisor))
+
+    def _exact_divisions(self, poly: Poly) -> Iterator[Poly]:
+        """`d*(n // d) - n`, or the same rounded up, for each division that the equations make exact."""
+        atoms = [atom for atom in map(self._terms.atoms.__getitem__, sorted(P.atoms_of(poly))) if atom.kind is FLOOR]
+        for atom in atoms[:_MOST_CHOICES]:
+            numerator, divisor = atom.args
+            multiple = P.multiply(divisor, P.of_atom(atom.id))
+            for exact in numerator, P.offset(P.subtract(numerator, divisor), 1):
+                if self._store.sample().value(P.subtract(multiple, exact)) == 0 and self._is_always(multiple, exact):
+                    yield P.subtract(multiple, exact)
 
     def _staircases(self, poly: Poly) -> Iterator[Node]:
         """In one symbol, a tangle of paddings and strides is often a single division: guess it, then prove it."""
@@ -163,10 +190,13 @@ class Shortener:
     def _relations(self, poly: Poly) -> Iterator[tuple[Poly, bool]]:
         """Polynomials that are 0 in every model, and whether each has a symbol that was substituted away."""
         store, symbols = self._store, sorted(self._terms.symbols_of(poly))
-        for id in symbols if store.constraints.equations else ():
-            for condition in itertools.islice(store.constraints.using(id), 4 * _MOST_RELATIONS):
-                if isinstance(condition, Literal) and condition.op == EQ:
-                    yield condition.slack(), False
+        users = [
+            itertools.islice(store.constraints.using(id), _MOST_USERS) for id in symbols if store.constraints.equations
+        ]
+        equations = dict.fromkeys(c for c in itertools.chain(*users) if isinstance(c, Literal) and c.op == EQ)
+        yield from ((equation.slack(), False) for equation in equations)
+        if any(not equation.form.plain for equation in equations):
+            yield from ((relation, False) for relation in self._exact_divisions(poly))
         for id in store.equalities.relatives(symbols, len(symbols) + _MOST_RELATIONS)[len(symbols) :]:
             if id in store.equalities.definitions and self._terms.atoms[id].modulus == 1:
                 definition = self._engine.normalizer.symbol(id)

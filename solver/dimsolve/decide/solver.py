@@ -46,7 +46,7 @@ class Solver:
         self._writer = Writer(self.store.terms, engine.signs.positive)
         self._facts = Facts(engine, self._doubts, self._writer)
         self._verdicts = Verdicts(engine, self._doubts)
-        self._recall = self._verdicts.memory.recall
+        self._proofs = self._verdicts.memory.proofs
         self._shortener = Shortener(engine, self._writer)
 
     def assume(self, claim: Node, text: str | None = None, label: str | None = None, effort: object = None) -> Accepted:
@@ -72,8 +72,17 @@ class Solver:
     def mention(self, names: Iterable[str]) -> None:
         self.store.ledger.mention(names)
 
+    def recall(self, text: str) -> Verdict | None:
+        """The proof of this very text, if one still stands. Most of a compile's calls end here."""
+        proof = self._proofs.get(self.parser.claims.get(text))
+        if proof is None or proof[1] not in self.store.clock.live or self._doubts.names:
+            return None
+        if report := RUNTIME.get().on_decided:
+            report("memory")
+        return proof[0]
+
     def check(self, claim: Node, explain: bool = False, effort: object = None) -> Verdict:
-        known = None if explain or self._doubts.names else self._recall(claim)
+        known = None if explain or self._doubts.names else self._verdicts.memory.recall(claim)
         if known is not None and (effort is None or (checked_effort(effort) <= 1 or known.reason != "effort")):
             if report := RUNTIME.get().on_decided:
                 report("memory")
@@ -102,6 +111,13 @@ class Solver:
         return self._shortest(expr, effort)[0]
 
     def resolve(self, expr: Node, effort: object = None) -> Resolved:
+        self._engine.budget.start(checked_effort(effort))
+        try:
+            known = None if self._doubts.names else self._shortener.recall(expr)
+        except OverflowError:
+            raise constant_too_large(self.limits) from None
+        if known is not None:
+            return _resolved(known)
         tree, premises = self._shortest(expr, effort)
         return _qualified(_resolved(tree), premises)
 

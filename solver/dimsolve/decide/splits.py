@@ -11,7 +11,7 @@ from dimsolve.decide.quotients import Quotients
 from dimsolve.decide.spans import Spans
 from dimsolve.expr import interval as I
 from dimsolve.expr import poly as P
-from dimsolve.expr.formula import NE, Condition, Formula, Junction, Literal, negate, polys_in
+from dimsolve.expr.formula import EQ, NE, Condition, Formula, Junction, Literal, negate, polys_in
 from dimsolve.expr.poly import Poly
 from dimsolve.expr.terms import BROADCAST, FLOOR, MAX, SELECT, TRUNC, Atom, Terms
 
@@ -20,11 +20,16 @@ _MOST_OPERANDS = 16
 
 
 class Case(NamedTuple):
-    """Where `formula` holds, `atom` (if there is one) equals `value`."""
+    """Where `formula` holds, `atom` (if there is one) equals `value`.
+
+    With `solved_for`, the atom is a quotient `n // d` instead, and that symbol of `n` is replaced so
+    that `n == d*q + r` for new symbols `q` and `r`.
+    """
 
     formula: Formula
     atom: Atom | None = None
     value: Poly = P.ZERO
+    solved_for: int | None = None
 
 
 Split = list[Case]
@@ -51,8 +56,8 @@ class Splits:
                 return [Case(self._literals.at_least(slack, 1)), Case(self._literals.at_most(slack, -1))]
         return None
 
-    def arithmetic(self, conditions: list[Condition]) -> Split | None:
-        """A split on a value, a sign or a residue, which leaves less of a product or a quotient."""
+    def arithmetic(self, conditions: list[Condition], nearby: list[Condition]) -> Split | None:
+        """A split on a value, a sign or a residue, which leaves less of a product or a quotient in `conditions`."""
         polys = polys_in(conditions)
         compounds = self._terms.compounds_in(polys)
         monomials = [monomial for poly in polys + [arg for atom in compounds for arg in atom.args] for monomial in poly]
@@ -62,6 +67,7 @@ class Splits:
         everything = sorted({atom for monomial in monomials for atom in monomial})
         strategies: list[Callable[[], Split | None]] = [
             lambda: self._halves(factors, _FEW_VALUES),
+            lambda: self._euclidean([c for c in nearby if c.op == EQ] + conditions),
             lambda: self._signs(factors),
             lambda: self._residues(compounds),
             lambda: self._halves(everything, None),
@@ -110,6 +116,17 @@ class Splits:
         formulas = [self._literals.at_least(poly, 1), self._literals.equal(poly), self._literals.at_most(poly, -1)]
         possible = [Case(formula) for formula in formulas if formula is not False]
         return possible if len(possible) > 1 and True not in formulas else None
+
+    def _euclidean(self, conditions: list[Condition]) -> Split | None:
+        """One case, with a symbolic division fewer."""
+        for condition in conditions:
+            for atom in self._terms.compounds_in(polys_in([condition])):
+                if atom.kind is FLOOR and atom.partial and I.at_least(self._spans.of(atom.args[1]), 1):
+                    numerator, divisor = atom.args
+                    for symbol in sorted(self._terms.symbols_of(numerator) - self._terms.symbols_of(divisor)):
+                        if self._terms.is_linear_in(numerator, symbol) and abs(numerator[(symbol,)]) == 1:
+                            return [Case(True, atom, solved_for=symbol)]
+        return None
 
     def _signs(self, atoms: list[int]) -> Split | None:
         return next((split for atom in atoms if (split := self._of_sign(P.of_atom(atom)))), None)

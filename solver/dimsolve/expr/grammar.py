@@ -7,7 +7,7 @@ import re
 import sys
 import unicodedata
 from decimal import Decimal
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from dimsolve.errors import InvalidInput
 from dimsolve.expr import ratio
@@ -96,6 +96,14 @@ class Reading:
         self._at = start = self._at + 1
         return self._number(self._expression(weakest), start)
 
+    def _next_leaf(self) -> Node | None:
+        """A shortcut: the factor after the current token, if it is a name or number that was read before."""
+        leaf = self._shared.get(self._tokens[self._at + 1])
+        if leaf is None or leaf.op == "bool" or self._tokens[self._at + 2] in ("(", "**"):
+            return None
+        self._at += 2
+        return leaf
+
     def _next_claim(self, weakest: int) -> Node:
         self._at = start = self._at + 1
         return self._claim(self._expression(weakest), start)
@@ -111,7 +119,7 @@ class Reading:
         factors = [first]
         while _BINDING.get(sign := self._tokens[self._at]) == _PRODUCT:
             at = self._at
-            right = self._next_number(_SIGN)
+            right = self._next_leaf() or self._next_number(_SIGN)
             if sign == "*":
                 factors.append(right)
             elif sign == "/":
@@ -348,7 +356,6 @@ def _negated(number: Number) -> Number:
 def _combined(op: str, operands: list[Number]) -> Number:
     if len(operands) == 1:
         return operands[0]
-    nodes = [operand for operand in operands if isinstance(operand, Node)]
-    if len(nodes) == len(operands):
-        return Node(op, tuple(nodes))
+    if Ratio not in map(type, operands):
+        return Node(op, tuple(cast("list[Node]", operands)))
     return functools.reduce(ratio.add if op == "+" else ratio.multiply, operands)

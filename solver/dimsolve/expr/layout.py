@@ -81,7 +81,7 @@ class Layout:
             return [self._times(poly, factor, common)]
         best = None if P.is_linear(poly) else self._by_shared_atom(poly)
         best = best or [self._term(monomial, c) for monomial, c in poly.items()]
-        if common > 1 and (len(poly) > 2 or all(abs(c) == common for c in poly.values())):
+        if common > 1 and _saves_a_leaf(poly, common):
             best = min(best, [self._times(poly, (), common)], key=_size)
         return best
 
@@ -114,6 +114,9 @@ class Layout:
         return self._term(factor, common * sign, [node])
 
     def _term(self, monomial: Monomial, coefficient: int, more: list[Node] | None = None) -> Signed:
+        if len(monomial) == 1 and not more and (written := self._write_atom(monomial[0]))[1].op != "*":
+            sign, node = written[0] if coefficient > 0 else -written[0], written[1]
+            return sign, node if abs(coefficient) == 1 else Node("*", (integer(abs(coefficient)), node))
         factors = more or []
         for atom, repeats in itertools.groupby(monomial):
             sign, node = self._write_atom(atom)
@@ -127,6 +130,11 @@ def _powers(node: Node, exponent: int) -> list[Node]:
     """Factors whose exponents the parser accepts."""
     exponents = [64] * (exponent // 64) + [exponent % 64]
     return [node if power == 1 else Node("**", (node,), power) for power in exponents if power]
+
+
+def _saves_a_leaf(poly: Poly, common: int) -> bool:
+    """Taking `common` out costs one leaf, and saves one for each term whose coefficient it is."""
+    return sum([abs(c) == common for monomial, c in poly.items() if monomial]) > 1
 
 
 def _size(terms: list[Signed]) -> int:

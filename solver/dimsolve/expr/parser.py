@@ -23,7 +23,7 @@ class Parser:
     def __init__(self, limits: Limits = DEFAULT_LIMITS) -> None:
         self.limits = limits
         self._expressions: dict[str, Node] = {}
-        self._claims: dict[str, Node] = {}
+        self.claims: dict[str, Node] = {}
         self._joined: dict[tuple[str, Node, Node], Node] = {}
         self._shared: Shared = {}
 
@@ -43,12 +43,12 @@ class Parser:
         if isinstance(source, bool):
             return TRUE if source else FALSE
         text = source if type(source) is str else self._text_of(source)
-        node = self._claims.get(text)
+        node = self.claims.get(text)
         if node is None:
             node = self.read(text)
             if not node.is_claim:
                 raise InvalidInput("expected a claim such as 'n == 8', but this is an integer", "type_mismatch", 1)
-            self._claims[text] = node
+            self.claims[text] = node
         return node
 
     def join(self, op: str, left: Node, right: Node) -> Node:
@@ -72,7 +72,7 @@ class Parser:
         return node
 
     def _forget_if_full(self) -> None:
-        tables: tuple[dict[Any, Node], ...] = self._expressions, self._claims, self._joined, self._shared
+        tables: tuple[dict[Any, Node], ...] = self._expressions, self.claims, self._joined, self._shared
         if sum(map(len, tables)) > _REMEMBERED:
             for table in tables:
                 table.clear()

@@ -43,7 +43,7 @@ def atoms_of(poly: Poly) -> set[int]:
 
 
 def is_linear(poly: Poly) -> bool:
-    return max(map(len, poly), default=0) < 2
+    return not poly or max(map(len, poly)) < 2
 
 
 def add(left: Poly, right: Poly, times: int = 1) -> Poly:

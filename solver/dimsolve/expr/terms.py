@@ -116,6 +116,15 @@ class Terms:
             self._compounds[key] = atom.id
         return self._compounds[key]
 
+    def auxiliary(self, owner: int, role: Hashable) -> int:
+        """A symbol that lives only inside one branch of a search, and is never printed."""
+        if (owner, role) not in self._compounds:
+            atom = Atom(len(self.atoms), SYMBOL)
+            atom.name, atom.owner = self.atoms[owner].name, self.atoms[owner].owner
+            self.atoms.append(atom)
+            self._compounds[owner, role] = atom.id
+        return self._compounds[owner, role]
+
     def compound(self, kind: Kind, args: tuple[Poly, ...], condition: Condition | None = None) -> int:
         keys = map(P.key, args)
         key = kind, frozenset(keys) if kind is MAX or kind is BROADCAST else tuple(keys), condition

@@ -7,7 +7,7 @@ changes are undone newest first, the greatest stamp over some symbols identifies
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from dimsolve.store.trail import Trail
@@ -19,7 +19,7 @@ class Clock:
         self.trail = Trail(self.scratch.clear)
         self.live: dict[int, None] = {0: None}
         self._history = [0]
-        self._issued = 0
+        self.changes = 0  # ever made, undone or not
         self._local: dict[int, int] = defaultdict(int)
         self._nearby: dict[int, int] = defaultdict(int)
 
@@ -29,7 +29,7 @@ class Clock:
 
     def tick(self, anchor: int | None, symbols: Iterable[int]) -> None:
         """Record a change that involves `symbols`, and is filed under `anchor` if it is knowledge."""
-        self._issued = stamp = self._issued + 1
+        self.changes = stamp = self.changes + 1
         trail = self.trail
         trail.append(self._history, stamp)
         trail.set(self.live, stamp, None)
@@ -39,10 +39,10 @@ class Clock:
             trail.set(self._nearby, symbol, stamp)
         self.scratch.clear()
 
-    def local(self, symbols: Iterable[int]) -> int:
+    def local(self, symbols: Collection[int]) -> int:
         """Changes with the symbols' ranges and definitions, and with any fact about them alone."""
-        return max(map(self._local.__getitem__, symbols), default=0)
+        return max(map(self._local.__getitem__, symbols)) if symbols else 0
 
-    def nearby(self, symbols: Iterable[int]) -> int:
+    def nearby(self, symbols: Collection[int]) -> int:
         """Changes with all that, with any fact that mentions one of them, and with their sample values."""
-        return max(map(self._nearby.__getitem__, symbols), default=0)
+        return max(map(self._nearby.__getitem__, symbols)) if symbols else 0
