@@ -50,8 +50,10 @@ def _proves_contiguous(assistant: Assistant, env: Any, tensor: Any, order: Seque
 
 def _env_of_derived(sizes: Sequence[Size]) -> Any:
     """The ShapeEnv of the first size that is more than a number or a symbol, if there is one."""
-    derived = (size for size in sizes if isinstance(size, torch.SymInt) and getattr(_expr(size), "args", ()))
-    return next((size.node.shape_env for size in derived), None)
+    for size in sizes:
+        if isinstance(size, torch.SymInt) and getattr(_expr(size), "args", None):
+            return size.node.shape_env
+    return None
 
 
 def _expr(size: Size) -> Any:
