@@ -17,6 +17,7 @@ from fastapi import FastAPI
 from dimsolve import DimsolveError
 from dimsolve_app.api.app import create_app
 from dimsolve_app.logs import log_config, logger
+from dimsolve_app.protocol import WholeReplyProtocol
 from dimsolve_app.settings import Settings, read_settings
 from dimsolve_app.storage.database import Database, DatabaseUnavailable
 
@@ -47,6 +48,7 @@ def serve(host: str = "127.0.0.1", port: int = 8642, workers: int = 1) -> None:
             access_log=False,
             proxy_headers=False,
             server_header=False,
+            http=WholeReplyProtocol,
             ws="none",
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=settings.drain_seconds,
