@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 
 import pytest
 from selenium.webdriver import ActionChains, Keys
@@ -50,8 +51,7 @@ def type_sizes(browser, **sizes):
 
 
 def totals(browser):
-    texts = {name: browser.text(f"#total-{name} .exact") for name in TOTALS}
-    return {name: int(text.split()[0].replace(",", "")) if text else None for name, text in texts.items()}
+    return {name: int(re.sub(r"\D", "", browser.text(f"#total-{name} .exact"))) for name in TOTALS}
 
 
 def library_totals(result, sizes):

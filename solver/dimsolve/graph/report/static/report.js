@@ -114,6 +114,6 @@ function requirementRow({ fact, label, assumed }, isBroken) {
 function totalTile({ key, title, short, unit }, figures) {
   const figure = figures.of(contents.totals[key].tree);
   const rounded = el("dd.rounded", written(figure, short));
-  const exact = el("dd.exact", figure && `${inFull(figure.value)} ${unit}`);
+  const exact = el("dd.exact", written(figure, (value) => `${inFull(value)} ${unit}`, ""));
   return withAttributes(el("div", el("dt", title), rounded, exact), { id: `total-${key}` });
 }
