@@ -64,13 +64,13 @@ def _create_symbol(
 
 
 def _evaluate_sym_node(
-    original: Function, env: ShapeEnv, node: Any, size_oblivious: bool = False, fallback_value: bool | None = None
+    original: Function, env: ShapeEnv, sym_node: Any, size_oblivious: bool = False, fallback_value: bool | None = None
 ) -> Any:
     """Hooked above PyTorch's cache of answers, which would hand this one to callers that it is not safe for."""
-    is_general_case = fallback_value is not None and node.hint is fallback_value
+    is_general_case = fallback_value is not None and sym_node.hint is fallback_value
     if is_general_case and _assistant.get() and special_cases.caller_has_general_path():
         return sympy.sympify(fallback_value)
-    return original(env, node, size_oblivious, fallback_value)
+    return original(env, sym_node, size_oblivious, fallback_value)
 
 
 def _is_contiguous(order: tuple[int, ...] | None, original: Function, a: Any, false_if_dde: bool = False) -> Any:
