@@ -22,7 +22,8 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The result as the service sends it. Fields left at their default are omitted."""
-        values = ((name, getattr(self, name), default) for name, default in _omitted_defaults(type(self)))
+        kind: type = type(self)
+        values = ((name, getattr(self, name), default) for name, default in _omitted_defaults(kind))
         return {name: _plain(value) for name, value, default in values if default is MISSING or value != default}
 
 

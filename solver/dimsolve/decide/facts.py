@@ -12,7 +12,7 @@ from dimsolve.errors import Conflict, InvalidInput
 from dimsolve.expr import poly as P
 from dimsolve.expr.definedness import conditions
 from dimsolve.expr.formula import EQ, GE, LE, Condition, Formula, Literal, negate
-from dimsolve.expr.growth import constant_too_large
+from dimsolve.expr.growth import outgrown
 from dimsolve.expr.printer import show, show_name
 from dimsolve.expr.syntax import Node, conjuncts, within
 from dimsolve.expr.writer import Writer
@@ -20,6 +20,7 @@ from dimsolve.results import Accepted, Substitution
 from dimsolve.store.ledger import Entry
 
 _NEW, _IMPLIED = Accepted(), Accepted(implied=True)
+_MOST_USERS = 64
 _REMEMBERED = 4_000
 _IMPLICATION_EFFORT = 0.05  # whether a fact was already implied is worth only a glance
 
@@ -52,12 +53,12 @@ class Facts:
         mark = trail.mark()
         try:
             return self._apply(entry)
-        except (Contradiction, OverflowError) as refusal:
+        except (Contradiction, OverflowError, RecursionError) as refusal:
             trail.undo(mark)
             if self.trusted is not None:
                 return self._record(entry._replace(verified=False), hopeless=True)
-            if isinstance(refusal, OverflowError):
-                raise constant_too_large(engine.limits) from None
+            if not isinstance(refusal, Contradiction):
+                raise outgrown(refusal, engine.limits) from None
         except BaseException:
             trail.undo(mark)
             raise
@@ -172,7 +173,7 @@ class Facts:
         engine, counter = self._engine, negate(formula)
         if self.trusted is not None or isinstance(counter, bool):
             return False
-        if not any(map(self._store.constraints.using, counter.symbols)):
+        if not 0 < max(len(self._store.constraints.using(symbol)) for symbol in counter.symbols) <= _MOST_USERS:
             return False
         if engine.search.repair.reach(self._store.point(), [counter], SHORT_REPAIR // 2):
             return False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from dimsolve.decide.budget import Budget
 from dimsolve.expr import interval as I
@@ -22,6 +22,7 @@ _PASSES_OVER_SUSPECTS = 24
 _NEARBY = 8  # within it, a step the wrong way may only be a remainder wrapping round
 _FLAT = 1 << 8
 _MOST_MOVES_WEIGHED = 12
+_MOST_FAILURES_COUNTED = 6
 _MOST_SYMBOLS_TRIED = 6
 _MOST_MOVES_PER_SYMBOL = 4
 _ROUGH_BISECTIONS = 8
@@ -36,10 +37,10 @@ class Repair:
         self._budget = budget
         self._most_work = self._charged = 0
 
-    def model(self, goals: Sequence[Condition], moves: int) -> Point | None:
+    def model(self, goals: Sequence[Condition], moves: int, ripples: int = 0) -> Point | None:
         """A model of `goals` near the sample, or else near the sample with its empty sizes made 1."""
         store = self._store
-        if self.reach(point := store.point(), goals, moves):
+        if self.reach(point := store.point(), goals, moves, ripples):
             return point
         broken = [condition for condition in (*goals, *store.to_check()) if not store.sample().satisfies(condition)]
         empty = [s for s in symbols_in(broken) if store.value_of(s) == 0 and I.contains(store.range_of(s), 1)]
@@ -48,8 +49,11 @@ class Repair:
             return point if self.reach(point := store.point(dict.fromkeys(empty, 1)), goals, moves) else None
         return None
 
-    def reach(self, point: Point, goals: Sequence[Condition], moves: int) -> bool:
-        """Move `point` until it satisfies `goals` and every constraint, in at most `moves` moves."""
+    def reach(self, point: Point, goals: Sequence[Condition], moves: int, ripples: int = 0) -> bool:
+        """Move `point` until it satisfies `goals` and every constraint, in at most `moves` moves.
+
+        Up to `ripples` more are free if each mends its target with a new symbol, as along a chain.
+        """
         goals = [part for goal in goals for part in parts_of(goal, AND)]
         suspects = [*goals, *self._store.to_check(), *[c for symbol in point.moved for c in self._using(symbol)]]
         broken = {condition: None for condition in suspects if not point.satisfies(condition)}
@@ -61,7 +65,7 @@ class Repair:
                 about.setdefault(symbol, []).append(goal)
         tried: Counter[int] = Counter()
         fruitless = 0
-        for _ in range(moves):
+        while moves > 0:
             target = next(iter(broken), None)
             if target is None or (moved := self._best_move(point, target, broken, about, tried)) is None:
                 break
@@ -70,6 +74,10 @@ class Repair:
                 broken.pop(condition, None)
                 if not point.satisfies(condition):
                     broken[condition] = None
+            if ripples > 0 and tried[moved] == 1 and target not in broken:
+                ripples, self._most_work = ripples - 1, self._most_work + _WORK_PER_MOVE
+            else:
+                moves -= 1
             fruitless = fruitless + 1 if target in broken else 0
             if fruitless >= max(_FRUITLESS_MOVES, len(target.symbols)):
                 break
@@ -92,20 +100,23 @@ class Repair:
         tried: Counter[int],
     ) -> int | None:
         """Make the move toward `target` that leaves least broken, and give its symbol."""
+        nearest_broken = list(itertools.islice(broken, _MOST_FAILURES_COUNTED))
         best: tuple[float, int, int] | None = None
         for symbol, value in itertools.islice(self._moves(point, target, tried), _MOST_MOVES_WEIGHED):
             before = point[symbol]
             point.move(symbol, value)
-            affected = [*self._using(symbol), *about.get(symbol, ())]
-            failing = [condition for condition in affected if not point.satisfies(condition)]
+            affected = itertools.chain(about.get(symbol, ()), self._using(symbol))
+            failing = list(itertools.islice(itertools.filterfalse(point.satisfies, affected), _MOST_FAILURES_COUNTED))
             if not failing:
+                self._most_work += _WORK_PER_STEP * len(self._using(symbol))  # a good move of a much-used symbol
                 return symbol
             if not self._may_go_on(point):
                 point.move(symbol, before)
                 return None
             point.move(symbol, before)
             harm = sum(0.9 if condition in broken else 1 for condition in failing) + 2 * tried[symbol]
-            harm += (target in failing) - sum(condition in broken for condition in affected)
+            harm += (target in failing) - sum(symbol in condition.symbols for condition in nearest_broken)
+            harm += 0.25 * (value < before)  # sizes soon meet their lower limits
             if best is None or harm < best[0]:
                 best = harm, symbol, value
         if best is None:
@@ -118,7 +129,7 @@ class Repair:
         literals = list(itertools.islice(_broken_literals(point, target), _MOST_SYMBOLS_TRIED))
         partial: list[Move] = []
         for literal in literals:
-            symbols = [s for s in literal.form.symbols if tried[s] < _MOST_MOVES_PER_SYMBOL]
+            symbols = [s for s in self._movable(point, literal) if tried[s] < _MOST_MOVES_PER_SYMBOL]
             symbols.sort(key=lambda symbol: (tried[symbol], len(self._using(symbol)), -symbol))
             point.work += len(symbols) // _WORK_PER_STEP
             for symbol in symbols[:_MOST_SYMBOLS_TRIED]:
@@ -133,6 +144,14 @@ class Repair:
         for symbol, value in partial:
             if (allowed := I.clamp(self._store.range_of(symbol), value)) != point[symbol]:
                 yield symbol, allowed
+
+    def _movable(self, point: Point, literal: Literal) -> Iterable[int]:
+        """In a long sum, only the symbols that have room to move the way it needs."""
+        op, form, bound = literal
+        if not form.plain or op == NE or len(form.symbols) <= _MOST_SYMBOLS_TRIED:
+            return form.symbols
+        must_rise, range_of = point.value(form.poly) < bound, self._store.range_of
+        return [s for (s,), c in form.poly.items() if point[s] != range_of(s)[(c > 0) == must_rise]]
 
     def _solutions(self, point: Point, literal: Literal, symbol: int) -> list[int]:
         """Values of `symbol` at or just past the nearest ones that satisfy `literal`."""

@@ -26,7 +26,7 @@ from dimsolve.store.store import Store
 Model = dict[int, int]
 
 SHORT_REPAIR = 8
-_LONG_REPAIR = 5_000
+_LONGEST_RIPPLE = 100_000
 _SEARCH_STEPS = 6_000
 _Z3_CHARACTERS = 150_000
 _Z3_HIGHEST_DEGREE = 12
@@ -59,10 +59,14 @@ class Search:
     def settle(self, z3: bool = True) -> Model | None:
         """A model of the store as it stands, or None if there is none. Raises `OutOfEffort`."""
         try:
-            point = self.repair.model([], SHORT_REPAIR + len(self._store.unchecked))
+            point = self.repair.model([], SHORT_REPAIR + len(self._store.unchecked), self._longest_ripple)
         except OverflowError:
             raise OutOfEffort from None
         return self._search(z3) if point is None else point.moved
+
+    @property
+    def _longest_ripple(self) -> int:
+        return int(_LONGEST_RIPPLE * self._budget.effort)
 
     def _search(self, z3: bool) -> Model | None:
         self._allowance = self._budget.allowance(_SEARCH_STEPS + 8 * len(self._store.unchecked))
@@ -75,7 +79,7 @@ class Search:
                 raise
         point = self._store.point()
         _, is_small = self._store.constraints.around(self._store.to_check(), _NEIGHBOURS)
-        if not is_small and self.repair.reach(point, [], int(_LONG_REPAIR * self._budget.effort)):
+        if not is_small and self.repair.reach(point, [], _NEIGHBOURS, self._longest_ripple):
             return point.moved
         if not z3:
             raise OutOfEffort

@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from dimsolve.decide.budget import Budget
-from dimsolve.decide.spans import Spans
+from dimsolve.decide.spans import Spans, is_shallow
 from dimsolve.expr import interval as I
 from dimsolve.expr import poly as P
 from dimsolve.expr.formula import AND, EQ, NE, OR, Condition, Formula, Junction, Literal
@@ -145,7 +145,7 @@ class Signs:
     def _by_atoms(self, poly: Poly, degree: int) -> Iterator[Goals]:
         for id in sorted(P.atoms_of(poly), reverse=True):
             atom = self._store.terms.atoms[id]
-            if atom.kind is SYMBOL and degree == 1:
+            if degree == 1 if atom.kind is SYMBOL else not is_shallow(atom):
                 continue
             cofactor, rest = P.split(poly, id)
             slope = self._spans.of(cofactor)

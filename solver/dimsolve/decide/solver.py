@@ -21,7 +21,7 @@ from dimsolve.decide.strides import evident_stride, stride
 from dimsolve.decide.verdicts import Verdicts
 from dimsolve.expr import poly as P
 from dimsolve.expr.arguments import checked_effort, checked_text
-from dimsolve.expr.growth import constant_too_large
+from dimsolve.expr.growth import outgrown
 from dimsolve.expr.parser import Parser
 from dimsolve.expr.printer import show
 from dimsolve.expr.syntax import Node, symbol
@@ -90,8 +90,8 @@ class Solver:
         self._engine.budget.start(checked_effort(effort))
         try:
             return self._verdicts.check(claim, explain)
-        except OverflowError:
-            raise constant_too_large(self.limits) from None
+        except (OverflowError, RecursionError) as error:
+            raise outgrown(error, self.limits) from None
 
     def find_model(self, claim: Node, effort: object = None) -> dict[str, int] | None:
         """Sizes at which `claim` is defined and true, or None if there are none. Raises `OutOfEffort`."""
@@ -114,8 +114,8 @@ class Solver:
         self._engine.budget.start(checked_effort(effort))
         try:
             known = None if self._doubts.names else self._shortener.recall(expr)
-        except OverflowError:
-            raise constant_too_large(self.limits) from None
+        except (OverflowError, RecursionError) as error:
+            raise outgrown(error, self.limits) from None
         if known is not None:
             return _resolved(known)
         tree, premises = self._shortest(expr, effort)
@@ -143,8 +143,8 @@ class Solver:
         self._engine.budget.start(checked_effort(effort))
         try:
             return Listing(self._engine, self._writer).input_range(expr)
-        except OverflowError:
-            raise constant_too_large(self.limits) from None
+        except (OverflowError, RecursionError) as error:
+            raise outgrown(error, self.limits) from None
 
     def stores(self) -> Stores:
         self._engine.budget.start(1)
@@ -234,8 +234,8 @@ class Solver:
             return give_up(stopped), premises
         except BackendLost:
             return give_up(OutOfEffort("deadline")), premises
-        except OverflowError:
-            raise constant_too_large(self.limits) from None
+        except (OverflowError, RecursionError) as error:
+            raise outgrown(error, self.limits) from None
         finally:
             if not premises.are_local:
                 self.store.trail.undo(mark)

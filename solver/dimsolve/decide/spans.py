@@ -20,9 +20,15 @@ from dimsolve.expr.terms import BROADCAST, FLOOR, MAX, SYMBOL, TRUNC, Atom, Form
 from dimsolve.store.store import Store
 
 _OPENINGS = 6
+_LARGEST_OPENED = 16  # leaves an operand
 _MOST_CASES = 4
 _MOST_TERMS_OPENED = 40
 _MOST_BITS = 8192
+
+
+def is_shallow(atom: Atom) -> bool:
+    """Whether it is worth looking inside. Each level of a tall tower of atoms would repeat the work."""
+    return atom.size <= _LARGEST_OPENED * len(atom.args)
 
 
 class Spans:
@@ -109,7 +115,7 @@ class Spans:
         ids = P.atoms_of(poly)
         for id in sorted(ids, reverse=True):
             atom = self._atoms[id]
-            if atom.kind is not SYMBOL and (opened := self._open(poly, atom, ids, openings)):
+            if atom.kind is not SYMBOL and is_shallow(atom) and (opened := self._open(poly, atom, ids, openings)):
                 return I.intersect(interval, opened)
         return interval
 

@@ -15,6 +15,13 @@ def constant_too_large(limits: Limits) -> InvalidInput:
     return InvalidInput(f"a computed constant has more than {limits.constant_digits} digits", "constant_too_large")
 
 
+def outgrown(error: OverflowError | RecursionError, limits: Limits) -> InvalidInput:
+    """The error for an expression that is within the limits as written, but not once substitutions are made."""
+    if isinstance(error, OverflowError):
+        return constant_too_large(limits)
+    return InvalidInput("the expression is nested too deep once substitutions are made", "nested_too_deep")
+
+
 def check_growth(root: Node, limits: Limits) -> None:
     measured: dict[Node, tuple[float, int]] = {}
 
