@@ -186,3 +186,8 @@ def test_what_a_scope_proved_ends_with_it():
         assert context.resolve("t % 8 + a").expr == "a"
     assert context.check("t % 8 == 0").verdict == "sometimes"
     assert context.check(f"{context.resolve('t % 8 + a').expr} == (a + b) % 8 + a")
+
+
+def test_joining_two_long_chains_of_inequalities_shifts_one_of_them():
+    context = context_with(*[f"d{i} < d{i + 1}" for i in range(1_200) if i != 600])
+    assert context.assume("d600 < d601").verified

@@ -76,6 +76,7 @@ def test_a_short_form_keeps_the_guard_that_keeps_it_defined():
         (["n >= 1"], "(n + 9) // (n + 1)", 1, 5),
         (["a + b <= 10"], "a*b", 0, 25),
         (["a < b"], "a - b", None, -1),
+        (["a >= 2", "broadcastable(a, b)"], "b", 1, None),
         (["a % 5 == 2", "b == 3*a"], "b // 2", 3, None),
     ],
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Iterator
 from typing import Any
@@ -65,17 +66,16 @@ class Extremes:
 
     def _escapes(self, poly: Poly, model: Model) -> bool:
         """Whether some model with `Huge` values makes the polynomial `Huge`."""
-        store = self._store
+        repair = self._engine.search.repair
         for steps in self._directions(poly, model):
-            point = store.point(model)
+            point = self._store.point(model)
             for symbol, step in steps.items():
                 point.move(symbol, point[symbol] + step)
-            try:
-                reached = _is_huge(point.value(poly)) and self._engine.search.repair.reach(point, [], 2 * SHORT_REPAIR)
+            pinned = steps if len(steps) == 1 else ()  # moving it back would be the easiest repair
+            with contextlib.suppress(OverflowError):
+                reached = _is_huge(point.value(poly)) and repair.reach(point, [], 2 * SHORT_REPAIR, pinned=pinned)
                 if reached and _is_huge(point.value(poly)):
                     return True
-            except OverflowError:
-                continue
         return False
 
     def _directions(self, poly: Poly, model: Model) -> Iterator[dict[int, Any]]:

@@ -49,10 +49,13 @@ class Repair:
             return point if self.reach(point := store.point(dict.fromkeys(empty, 1)), goals, moves) else None
         return None
 
-    def reach(self, point: Point, goals: Sequence[Condition], moves: int, ripples: int = 0) -> bool:
+    def reach(
+        self, point: Point, goals: Sequence[Condition], moves: int, ripples: int = 0, pinned: Iterable[int] = ()
+    ) -> bool:
         """Move `point` until it satisfies `goals` and every constraint, in at most `moves` moves.
 
-        Up to `ripples` more are free if each mends its target with a new symbol, as along a chain.
+        Up to `ripples` more are free if each mends its target, as along a chain. No symbol is moved often,
+        and those `pinned` not at all.
         """
         goals = [part for goal in goals for part in parts_of(goal, AND)]
         suspects = [*goals, *self._store.to_check(), *[c for symbol in point.moved for c in self._using(symbol)]]
@@ -63,7 +66,7 @@ class Repair:
         for goal in goals if broken else ():
             for symbol in goal.symbols:
                 about.setdefault(symbol, []).append(goal)
-        tried: Counter[int] = Counter()
+        tried = Counter(dict.fromkeys(pinned, _MOST_MOVES_PER_SYMBOL))
         fruitless = 0
         while moves > 0:
             target = next(iter(broken), None)
@@ -74,7 +77,7 @@ class Repair:
                 broken.pop(condition, None)
                 if not point.satisfies(condition):
                     broken[condition] = None
-            if ripples > 0 and tried[moved] == 1 and target not in broken:
+            if ripples > 0 and target not in broken:
                 ripples, self._most_work = ripples - 1, self._most_work + _WORK_PER_MOVE
             else:
                 moves -= 1
