@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dimsolve.expr import poly as P
 from dimsolve.expr.poly import Poly
@@ -138,8 +138,7 @@ def _ordered(parts: Iterable[Condition]) -> tuple[Condition, ...]:
     return tuple(sorted(parts, key=_position))
 
 
-def _position(part: Condition) -> tuple[int, int, int, str]:
+def _position(part: Condition) -> tuple[int, tuple[Any, ...]]:
     if isinstance(part, Literal):
-        return 0, part.form.id, part.bound, part.op
-    height, *first = _position(part.parts[0])
-    return height + 1, *first  # type: ignore[return-value]
+        return 0, (part.form.key, part.bound, part.op)
+    return 1, tuple(map(_position, part.parts))

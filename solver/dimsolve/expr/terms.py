@@ -8,7 +8,6 @@ is defined is a separate claim (see `definedness`).
 from __future__ import annotations
 
 import enum
-import itertools
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
@@ -19,6 +18,7 @@ from dimsolve.expr.poly import Monomial, Poly
 if TYPE_CHECKING:
     from dimsolve.expr.formula import Condition
 
+FormKey = tuple[tuple[Monomial, int], ...]
 _NO_SYMBOLS: frozenset[int] = frozenset()
 _FEW_FACTORS = 6
 
@@ -73,13 +73,14 @@ class Form:
     """A polynomial with no constant term, coprime coefficients and a positive leading one.
 
     `atom` is set when it is a single atom. `plain` says that it is linear in symbols alone.
-    `anchor` is its youngest symbol, under which facts about it are filed.
+    `anchor` is its youngest symbol, under which facts about it are filed. Forms are ordered by `key`,
+    never by when they were made: an unused one is collected, at a time that varies.
     """
 
-    __slots__ = ("__weakref__", "anchor", "atom", "id", "plain", "poly", "symbols")
+    __slots__ = ("__weakref__", "anchor", "atom", "key", "plain", "poly", "symbols")
 
-    def __init__(self, id: int, poly: Poly, terms: Terms) -> None:
-        self.id = id
+    def __init__(self, key: FormKey, poly: Poly, terms: Terms) -> None:
+        self.key = key
         self.poly = poly
         self.symbols = terms.symbols_of(poly)
         self.anchor = terms.youngest(self.symbols)
@@ -94,8 +95,7 @@ class Terms:
     def __init__(self) -> None:
         self.atoms: list[Atom] = []
         self.symbol_ids: dict[str, int] = {}
-        self._forms: WeakValueDictionary[tuple[tuple[Monomial, int], ...], Form] = WeakValueDictionary()
-        self._form_ids = itertools.count()
+        self._forms: WeakValueDictionary[FormKey, Form] = WeakValueDictionary()
         self._compounds: dict[Hashable, int] = {}
 
     def symbol(self, name: str) -> int:
@@ -141,7 +141,7 @@ class Terms:
         key = tuple(sorted(poly.items()))  # a quarter of the memory of a frozenset
         found = self._forms.get(key)
         if found is None:
-            found = self._forms[key] = Form(next(self._form_ids), poly, self)
+            found = self._forms[key] = Form(key, poly, self)
         return found
 
     def existing_form(self, poly: Poly) -> Form | None:
