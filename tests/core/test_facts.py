@@ -56,7 +56,7 @@ def test_a_refused_fact_calls_no_callback():
     assert heard == []
 
 
-@pytest.mark.parametrize("facts", itertools.permutations(["a > 1", "b >= 4", "broadcastable(a, b)"]))
+@pytest.mark.parametrize("facts", list(itertools.permutations(["a > 1", "b >= 4", "broadcastable(a, b)"])))
 def test_the_stores_feed_each_other_in_any_order(facts):
     context = context_with(*facts[:2])
     assert len(context.assume(facts[2]).substitutions) == 1
