@@ -129,6 +129,28 @@ def test_an_undone_batch_leaves_no_result_callback_or_memory(client):
         inside.result()
 
 
+@pytest.mark.parametrize("later_facts", [[], ["m == 1"]])
+def test_a_bind_that_fails_undoes_an_atomic_batch_and_says_so(client, later_facts):
+    context, heard = client.context(), []
+    context.on_substitution(heard.append)
+    with pytest.raises(Conflict, match="n == 4"), context.batch(atomic=True) as batch:
+        fact = batch.assume("n == 4")
+        binding = batch.bind(sizes={"n": 5})
+        for later in later_facts:
+            batch.assume(later)
+    assert not context.check("n == 4") and not heard and not binding.result().ok
+    with pytest.raises(DimsolveError, match="no result"):
+        fact.result()
+
+
+def test_a_remembered_refusal_ends_an_atomic_batch_like_a_new_one(client):
+    context = client.context()
+    assert not context.bind(sizes={"n": -1}).ok and context.check("n >= 0")
+    with pytest.raises(Conflict), context.batch(atomic=True) as batch:
+        batch.bind(sizes={"n": -1})
+        batch.check("n >= 0")
+
+
 def test_a_malformed_op_in_a_batch_is_named_and_nothing_is_applied(client):
     context = client.context()
     with pytest.raises(InvalidInput) as raised, context.batch() as batch:

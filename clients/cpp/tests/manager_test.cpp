@@ -185,6 +185,18 @@ TEST_CASE("a batch is one request") {
   CHECK(batch.size() == 0);
 }
 
+TEST_CASE("a bind that fails undoes an atomic batch, and says so") {
+  auto manager = NewManager();
+  Batch batch;
+  const auto accepted = batch.AddEqCstr(a, 4);
+  batch.Apply({{"op", "bind"}, {"sizes", {{"a", 5}}}});
+  SUBCASE("as its last op") {}
+  SUBCASE("in its middle") { batch.AddGTOneCstr(b); }
+  CHECK_THROWS_AS(manager.SendAtomic(batch), Conflict);
+  CHECK_THROWS_AS(accepted.get(), Error);
+  CHECK(!manager.IsEqual(a, 4));
+}
+
 TEST_CASE("a malformed op in a batch is named, and nothing is applied") {
   auto manager = NewManager();
   Batch batch;

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from dimsolve.client.wire import Json, conflict, is_conflict, outcome, with_op_methods
+from dimsolve.client.wire import Json, conflict, is_conflict, outcome, was_undone, with_op_methods
 from dimsolve.context.catalog import Op
 from dimsolve.errors import DimsolveError
 
@@ -54,8 +54,11 @@ class Batch:
 def settle(queued: list[Pending], results: list[Json], atomic: bool) -> None:
     """Hand out the results, then raise the first conflict, so that none passes in silence."""
     answered = list(zip(queued, results, strict=False))  # an atomic batch ends at its conflict
-    refused = [(pending, result) for pending, result in answered if is_conflict(pending._op, result)]
-    for pending, result in refused if atomic and refused else answered:
+    if was_undone(results, atomic):
+        answered = refused = answered[-1:]
+    else:
+        refused = [(pending, result) for pending, result in answered if is_conflict(pending._op, result)]
+    for pending, result in answered:
         pending._result = result
     if refused:
         pending, result = refused[0]

@@ -159,7 +159,9 @@ class RemoteContext(_Signatures):
     def _apply(self, texts: list[str], atomic: bool) -> list[Json]:
         recalled = [self._memory and self._memory.recall(text) for text in texts]
         results = [result for result in recalled if result]
-        return results if len(results) == len(texts) else self._send(texts, atomic)
+        if len(results) < len(texts) or (atomic and any(result.get("ok") is False for result in results)):
+            return self._send(texts, atomic)
+        return results
 
     def _send(self, texts: list[str], atomic: bool, if_version: int | None = None) -> list[Json]:
         ops = [json.loads(text) for text in texts]
@@ -231,6 +233,6 @@ def _scoped_after(scoped: list[str] | None, ops: list[Json]) -> list[str] | None
 
 def _applied(texts: list[str], ops: list[Json], results: list[Json], atomic: bool) -> list[tuple[str, Json, Json]]:
     """The ops that took effect, with their results: none, when a conflict undid the batch."""
-    if atomic and results and wire.is_conflict(ops[len(results) - 1], results[-1]):
+    if wire.was_undone(results, atomic):
         return []
     return list(zip(texts, ops, results, strict=True))

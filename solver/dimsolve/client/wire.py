@@ -84,6 +84,11 @@ def is_conflict(op: Json, result: Json) -> bool:
     return result.get("ok") is False and op["op"] != "bind"
 
 
+def was_undone(results: Sequence[Json], atomic: bool) -> bool:
+    """The service ends and undoes an atomic batch at any `ok: false`, also that of a `bind`."""
+    return atomic and bool(results) and results[-1].get("ok") is False
+
+
 def outcome(op: Json, result: Json) -> Result:
     """What the method of `Context` would return or raise."""
     if is_conflict(op, result):
@@ -113,7 +118,7 @@ def conflict(op: Json, result: Json) -> Conflict:
 def _stated(op: Json) -> str:
     """What an op claimed, for the message of a conflict."""
     if is_question(op):
-        return " and ".join(map(str, op["given"]))
+        return " and ".join(map(str, op.get("given") or [op["op"]]))
     match op["op"]:
         case "assume":
             return str(op["fact"])

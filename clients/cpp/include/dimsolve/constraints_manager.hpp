@@ -120,7 +120,7 @@ class ConstraintsManager : public Ops<ConstraintsManager, detail::AtOnce> {
     const auto sent = std::exchange(batch.exchange_, std::make_shared<detail::Exchange>());
     sent->results = context_->Apply(sent->ops, atomic);
     for (std::size_t i = 0; i < sent->results.size(); ++i) {
-      if (!detail::IsConflict(sent->ops[i], sent->results[i])) continue;
+      if (!detail::IsConflict(sent->ops[i], sent->results[i], atomic)) continue;
       sent->undone = atomic;
       throw detail::ToConflict(sent->ops[i], sent->results[i]);
     }

@@ -109,7 +109,7 @@ class RemoteContext {
       const Json* result = memory_ && IsQuestion(op) ? memory_->Recall(op) : nullptr;
       if (result == nullptr) return std::nullopt;
       results.push_back(*result);
-      if (atomic && IsConflict(op, *result)) break;
+      if (atomic && IsConflict(op, *result, atomic)) break;
     }
     return results;
   }
@@ -127,7 +127,7 @@ class RemoteContext {
 
   static bool WasUndone(const std::vector<Json>& ops, const std::vector<Json>& results, bool atomic) {
     if (!atomic || results.empty() || results.size() > ops.size()) return false;
-    return IsConflict(ops[results.size() - 1], results.back());
+    return IsConflict(ops[results.size() - 1], results.back(), atomic);
   }
 
   std::mutex mutex_;

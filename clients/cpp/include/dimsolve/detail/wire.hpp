@@ -77,9 +77,9 @@ inline std::vector<Reason> ToReasons(const Json& list) {
   return reasons;
 }
 
-// `bind` also says `ok: false`, but that is its answer.
-inline bool IsConflict(const Json& op, const Json& result) {
-  return Field(result, "ok") == false && Field(op, "op") != "bind";
+// `bind` also says `ok: false`. That is its answer, except that it ends and undoes an atomic batch like any conflict.
+inline bool IsConflict(const Json& op, const Json& result, bool atomic = false) {
+  return Field(result, "ok") == false && (atomic || Field(op, "op") != "bind");
 }
 
 // What an op claimed, for the message of a conflict.
