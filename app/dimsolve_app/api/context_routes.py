@@ -59,7 +59,7 @@ async def create_context(request: Request) -> Response:
                 origin = contexts.join_of(fields.join, owner, job)
             else:
                 origin = Origin(fields.default_min)
-            return contexts.create(owner, origin, Batch(fields.ops, len(body)), _creation_reply, receipt, job)
+            return contexts.create(owner, origin, Batch(fields.ops or [], len(body)), _creation_reply, receipt, job)
 
         return contexts.once(receipt, create, job)
 
@@ -78,7 +78,7 @@ async def apply_ops(request: Request) -> Response:
         read_query(schemas.NoQuery, request)
         document = _read_ops_document(body, service, job)
         fields = read_fields(schemas.OpsRequest, document)
-        return document, Batch(fields.ops, len(body), fields.atomic, fields.if_version)
+        return document, Batch(fields.ops, len(body), bool(fields.atomic), fields.if_version)
 
     def render(version: int, outcome: Outcome) -> str:
         return f'{{"version":{version},"results":{outcome.results_json()}}}'

@@ -34,7 +34,7 @@ class CreateRequest(_Body):
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"ops": _EXAMPLE_OPS}]})
 
-    ops: Ops = []
+    ops: Ops | None = None
     default_min: DefaultMin = 0
     fork: Annotated[str | None, Field(description="The id of a context to copy.")] = None
     join: Annotated[
@@ -52,7 +52,7 @@ class CreateRequest(_Body):
 class OpsRequest(_Body):
     ops: Ops
     if_version: IfVersion = None
-    atomic: Annotated[bool, Field(description="A conflict is the last result, and undoes the batch.")] = False
+    atomic: Annotated[bool | None, Field(description="A conflict is the last result, and undoes the batch.")] = False
 
 
 class NoQuery(BaseModel):

@@ -97,7 +97,9 @@ class DimOps:
         return self._announce(self._solver.declare(node, low, self._limit("max", max), label, effort, stated))
 
     @op("question")
-    def check(self, claim: Claim, explain: bool = False, *, effort: Effort = None, given: Given = None) -> Verdict:
+    def check(
+        self, claim: Claim, explain: bool | None = False, *, effort: Effort = None, given: Given = None
+    ) -> Verdict:
         """Whether a claim holds in all models, in none, or in some."""
         if given is None and not explain:
             known = self._solver.recall(claim) if effort is None and type(claim) is str else None
@@ -106,21 +108,23 @@ class DimOps:
 
     @op("question")
     def is_equal(
-        self, lhs: Expr, rhs: Expr, explain: bool = False, *, effort: Effort = None, given: Given = None
+        self, lhs: Expr, rhs: Expr, explain: bool | None = False, *, effort: Effort = None, given: Given = None
     ) -> Verdict:
         """Whether two dims are equal."""
         return self._check(self._solver.parser.join("==", self._expr(lhs), self._expr(rhs)), explain, effort, given)
 
     @op("question")
     def is_broadcastable(
-        self, lhs: Expr, rhs: Expr, explain: bool = False, *, effort: Effort = None, given: Given = None
+        self, lhs: Expr, rhs: Expr, explain: bool | None = False, *, effort: Effort = None, given: Given = None
     ) -> Verdict:
         """Whether two dims are equal or one of them is 1."""
         claim = self._solver.parser.join("broadcastable", self._expr(lhs), self._expr(rhs))
         return self._check(claim, explain, effort, given)
 
     @op("question")
-    def is_gt_one(self, expr: Expr, explain: bool = False, *, effort: Effort = None, given: Given = None) -> Verdict:
+    def is_gt_one(
+        self, expr: Expr, explain: bool | None = False, *, effort: Effort = None, given: Given = None
+    ) -> Verdict:
         """Whether a dim is greater than one."""
         return self._check(self._solver.parser.join(">", self._expr(expr), self._expr(1)), explain, effort, given)
 
@@ -186,8 +190,8 @@ class DimOps:
                 callback(substitution)
         return accepted
 
-    def _check(self, claim: Node, explain: bool, effort: Effort, given: Given) -> Verdict:
-        return self._ask(lambda: self._solver.check(claim, explain, effort), given, effort)
+    def _check(self, claim: Node, explain: bool | None, effort: Effort, given: Given) -> Verdict:
+        return self._ask(lambda: self._solver.check(claim, bool(explain), effort), given, effort)
 
     def _ask(self, question: Callable[[], _Answer], given: Given, effort: Effort) -> _Answer:
         """Answer `question` with the facts in `given` holding for it alone."""

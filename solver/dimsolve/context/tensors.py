@@ -85,14 +85,14 @@ class TensorOps(DimOps):
 
     @op("question")
     def same_shape(
-        self, lhs: Shape, rhs: Shape, explain: bool = False, *, effort: Effort = None, given: Given = None
+        self, lhs: Shape, rhs: Shape, explain: bool | None = False, *, effort: Effort = None, given: Given = None
     ) -> Verdict:
         """Whether two shapes are equal. Shapes of different ranks never are."""
         return self._check(sizes.same_shape(self._shape("lhs", lhs), self._shape("rhs", rhs)), explain, effort, given)
 
     @op("question")
     def same_numel(
-        self, lhs: Shape, rhs: Shape, explain: bool = False, *, effort: Effort = None, given: Given = None
+        self, lhs: Shape, rhs: Shape, explain: bool | None = False, *, effort: Effort = None, given: Given = None
     ) -> Verdict:
         """Whether two shapes have the same number of elements."""
         return self._check(sizes.same_numel(self._shape("lhs", lhs), self._shape("rhs", rhs)), explain, effort, given)
