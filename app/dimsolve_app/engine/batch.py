@@ -11,6 +11,7 @@ from dimsolve import Context, InvalidInput
 from dimsolve.context.catalog import OPS, Op, read_op, run_op
 from dimsolve.decide.runtime import BackendLost
 from dimsolve_app.engine.jobs import Job
+from dimsolve_app.engine.names import check_names
 from dimsolve_app.problems import invalid, unavailable
 from dimsolve_app.storage.records import LoggedOp
 
@@ -47,6 +48,8 @@ class Outcome(NamedTuple):
 def run_batch(context: Context, batch: Batch, job: Job) -> Outcome:
     """Check every op, then run them in order. If this raises, the caller must undo what ran."""
     calls = _read_all(context, batch.ops, job)
+    if batch.atomic:
+        check_names(context, calls, job)
     results: list[str] = []
     accepted: list[LoggedOp] = []
     # A repeated question gives the same object, which is encoded once. Holding it keeps its id from being reused.
