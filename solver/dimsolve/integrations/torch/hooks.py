@@ -68,7 +68,8 @@ def _evaluate_sym_node(
 ) -> Any:
     """Hooked above PyTorch's cache of answers, which would hand this one to callers that it is not safe for."""
     is_general_case = fallback_value is not None and sym_node.hint is fallback_value
-    if is_general_case and _assistant.get() and special_cases.caller_has_general_path():
+    is_constant = not sym_node.expr.args  # most are, and those are not worth a walk up the stack
+    if is_general_case and not is_constant and _assistant.get() and special_cases.caller_has_general_path():
         return sympy.sympify(fallback_value)
     return original(env, sym_node, size_oblivious, fallback_value)
 
