@@ -7,6 +7,7 @@ from dimsolve.expr.definedness import defined
 from dimsolve.expr.evaluate import Undefined, evaluate
 from dimsolve.expr.parser import Parser
 from dimsolve.expr.printer import show
+from dimsolve.expr.tokens import tokenize
 from tests.fuzz import terms
 
 NAMES = ["a", "b", "c"]
@@ -113,6 +114,19 @@ def test_a_constant_that_substitution_makes_too_large_is_refused():
     with pytest.raises(InvalidInput, match="1000 digits"):
         context.assume("b == a**64")
     assert context.stores().symbols == ("a",)
+
+
+@pytest.mark.parametrize("expr", ["(10**50)**4", "7 - 3**64*7**64*11**64*13**64", "n - 5**64*7**64*9**64*n*m"])
+def test_a_constant_longer_than_a_literal_is_printed_so_that_it_reads_back(expr):
+    context = Context(None)
+    (rule,) = context.add_equal("x", expr).substitutions
+    assert context.is_equal(rule.expr, expr) and context.is_equal(context.resolve("x").expr, expr)
+
+
+@pytest.mark.parametrize("tail", ["x.y > 1", "-x>1", "1e2 & 2n"])
+def test_long_text_is_split_into_the_same_tokens_as_short_text(tail):
+    piece = f"max(a, 2)*(b // 3) - c_1 % 4 >= {tail} and "
+    assert tokenize(piece * 9)[:-1] == tokenize(piece)[:-1] * 9
 
 
 def test_the_limit_on_facts_is_a_setting():

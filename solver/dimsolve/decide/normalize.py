@@ -106,7 +106,10 @@ class Normalizer:
 
     def _consulted(self, poly: Poly) -> Poly:
         """`poly`, noted as one whose ranges and facts are about to be used."""
-        self.reads |= self._terms.symbols_of(poly)
+        reads, atoms = self.reads, self._terms.atoms
+        for monomial in poly:
+            for atom in monomial:
+                reads |= atoms[atom].symbols
         return poly
 
     def _operands(self, nodes: tuple[Node, ...]) -> list[Poly]:

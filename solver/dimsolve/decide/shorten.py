@@ -14,8 +14,9 @@ from dimsolve.expr.division import floor_divide
 from dimsolve.expr.formula import EQ, Formula, Literal
 from dimsolve.expr.periods import period, staircases
 from dimsolve.expr.poly import Poly
+from dimsolve.expr.printer import LEAST_TOO_LONG
 from dimsolve.expr.syntax import Node, integer, substitute, symbol
-from dimsolve.expr.terms import BROADCAST, FLOOR, MAX, SELECT, Atom
+from dimsolve.expr.terms import BROADCAST, FLOOR, MAX, SELECT, SYMBOL, Atom
 from dimsolve.expr.writer import Writer
 
 _MOST_RELATIONS = 12
@@ -59,20 +60,22 @@ class Shortener:
     def shortest(self, node: Node, sample_is_model: bool) -> Node:
         """`node` is defined in every model. The result is too, and is no longer once substitutions are made."""
         poly = self._engine.normalizer.poly(node)
-        settled = self._settled(poly) if sample_is_model and P.value_of(poly) is None else poly
+        symbols, choices = self._engine.to_probe(poly), self._choices(poly)
+        settled = self._settled(poly, symbols, choices) if sample_is_model and symbols else poly
         if (value := P.value_of(settled)) is not None:
             return integer(value)
-        self._is_contingent = bool(self._choices(poly))
+        self._is_contingent = bool(choices)
         tree = self._search(node, settled)
         if not self._is_contingent and not node.partial:
             if len(self._forms) > _REMEMBERED:
                 self._forms.clear()
-            self._forms[node] = _Form(poly, self._engine.to_probe(poly), self._equalities(), tree)
+            self._forms[node] = _Form(poly, symbols, self._equalities(), tree)
         return tree
 
     def _search(self, node: Node, poly: Poly) -> Node:
         written = self._substituted(node)
-        best = self._write(poly) if self._terms.size_of(poly) <= 16 * written.size else written
+        is_sprawling = self._terms.size_of(poly) > 16 * written.size or max(map(abs, poly.values())) >= LEAST_TOO_LONG
+        best = written if is_sprawling else self._write(poly)
         if not self._is_safe(best):
             best = written
         if best.size > 1 and written.size <= _LONGEST_SEARCHED:
@@ -88,13 +91,13 @@ class Shortener:
         self._is_contingent |= self._writer.is_contingent or tree.partial
         return tree
 
-    def _settled(self, poly: Poly) -> Poly:
+    def _settled(self, poly: Poly, symbols: list[tuple[int, bool]], choices: list[Atom]) -> Poly:
         """Without the choices that facts elsewhere have made, and as a constant if it has only one value."""
-        value = self._store.sample().value(poly)
-        if self._is_always(poly, P.constant(value), z3=True):
-            return P.constant(value)
-        choices = self._choices(poly)
-        if len(choices) <= _MOST_CHOICES and any(map(self._store.constraints.using, self._terms.symbols_of(poly))):
+        if not self._engine.varies(poly, symbols):
+            value = P.constant(self._store.sample().value(poly))
+            if self._engine.proves(self._engine.literals.equal(P.subtract(poly, value))):
+                return value
+        if 0 < len(choices) <= _MOST_CHOICES and any(map(self._store.constraints.using, self._terms.symbols_of(poly))):
             for atom in choices:
                 if atom.id in P.atoms_of(poly) and (chosen := self._only_choice(atom)) is not None:
                     poly = P.replace(poly, atom.id, chosen)
@@ -105,9 +108,11 @@ class Shortener:
         likely = [arg for arg in atom.args if sample.value(arg) == sample[atom.id] and len(atom.args) <= _MOST_CHOICES]
         return next((arg for arg in likely if self._is_always(P.of_atom(atom.id), arg)), None)
 
-    def _is_always(self, poly: Poly, other: Poly, z3: bool = False) -> bool:
+    def _is_always(self, poly: Poly, other: Poly) -> bool:
         difference = P.subtract(poly, other)
-        return not self._engine.varies(difference) and self._engine.proves(self._engine.literals.equal(difference), z3)
+        return not self._engine.varies(difference) and self._engine.proves(
+            self._engine.literals.equal(difference), z3=False
+        )
 
     def _choices(self, poly: Poly) -> list[Atom]:
         return [atom for atom in self._terms.compounds_in([poly]) if atom.kind in (MAX, SELECT, BROADCAST)]
@@ -147,11 +152,13 @@ class Shortener:
     def _alternatives(self, poly: Poly, size: int) -> Iterator[Node]:
         for relation, names_eliminated_symbol in itertools.islice(self._relations(poly), _MOST_RELATIONS):
             for other in self._using(relation, poly):
+                if len(other) > len(poly) + 1:
+                    continue
                 tree = self._writer.write(other)
                 if tree.size < size or not names_eliminated_symbol:
                     yield tree
-        yield from self._staircases(poly) if size > 2 else ()
-        choices = self._choices(poly)
+        yield from self._staircases(poly) if size > 2 and P.is_linear(poly) else ()
+        choices = self._choices(poly) if self._is_contingent else []
         if choices and len(choices) <= _MOST_CHOICES and (len(choices) > 1 or choices[0].kind is SELECT):
             for atom in {choices[0].id: choices[0], choices[-1].id: choices[-1]}.values():
                 if (merged := self._merged_cases(poly, atom)) is not None:
@@ -200,7 +207,7 @@ class Shortener:
         for id in store.equalities.relatives(symbols, len(symbols) + _MOST_RELATIONS)[len(symbols) :]:
             if id in store.equalities.definitions and self._terms.atoms[id].modulus == 1:
                 definition = self._engine.normalizer.symbol(id)
-                if self._terms.size_of(definition) > 1 or P.content(definition) > 1:
+                if len(definition) > 1 or not self._terms.sole_atom(definition, SYMBOL):  # not a mere alias
                     yield P.subtract(definition, P.of_atom(id)), True
 
     def _merged_cases(self, poly: Poly, atom: Atom) -> Poly | None:

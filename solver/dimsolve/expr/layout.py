@@ -5,11 +5,10 @@ from __future__ import annotations
 import functools
 import itertools
 import re
-from collections import Counter
 from collections.abc import Callable
 
 from dimsolve.expr import poly as P
-from dimsolve.expr.poly import Monomial, Poly
+from dimsolve.expr.poly import Monomial, Poly, PolyKey
 from dimsolve.expr.syntax import Node, integer, product, total
 
 Signed = tuple[int, Node]  # 1 or -1, and a tree: the sign costs no leaf, so it is placed last
@@ -41,7 +40,7 @@ def _signed(node: Node, sign: int = 1) -> Signed:
 def _sum(terms: list[Signed]) -> Node:
     """Terms in the order of their names, with a positive one first and the constant last."""
     if len(terms) > 1:
-        terms.sort(key=lambda term: (not term[1].names, term[0] < 0, reading_order(term[1].names)))
+        terms = sorted(terms, key=lambda term: (not (names := term[1].names), term[0] < 0, reading_order(names)))
         if terms[0][0] < 0 and terms[-1][0] > 0:
             terms.insert(0, terms.pop())
     return total([node if sign > 0 else Node("neg", (node,)) for sign, node in terms])
@@ -65,6 +64,7 @@ def _product(coefficient: int, factors: list[Node]) -> Signed:
 class Layout:
     def __init__(self, write_atom: Callable[[int], Signed]) -> None:
         self._write_atom = write_atom
+        self.known: dict[PolyKey, list[Signed]] = {}  # index expressions share most of their parts
 
     def tree(self, poly: Poly) -> Node:
         if len(poly) == 1:
@@ -73,6 +73,12 @@ class Layout:
         return _sum(self._terms(poly)) if poly else integer(0)
 
     def _terms(self, poly: Poly) -> list[Signed]:
+        key = P.key(poly)
+        if key not in self.known:
+            self.known[key] = self._shortest_terms(poly)
+        return self.known[key]
+
+    def _shortest_terms(self, poly: Poly) -> list[Signed]:
         """The shortest of the plain sum and its factored forms; the plain sum wins a tie."""
         if len(poly) == 1 or len(poly) > _MOST_FACTORED_TERMS:
             return [self._term(monomial, c) for monomial, c in poly.items()]
@@ -86,12 +92,16 @@ class Layout:
         return best
 
     def _by_shared_atom(self, poly: Poly) -> list[Signed] | None:
-        if pair := P.factor_pair(poly):
+        counts: dict[int, int] = {}
+        for monomial in poly:
+            for id in set(monomial):
+                counts[id] = counts.get(id, 0) + 1
+        shared = [((count - 1) * self._write_atom(id)[1].size, -id) for id, count in counts.items() if count > 1]
+        if len(shared) == len(counts) and (pair := P.factor_pair(poly)):
             return [self._factored(*pair)]
-        counts = Counter(itertools.chain.from_iterable(map(set, poly)))
-        atom = max(counts, key=lambda id: ((counts[id] - 1) * self._write_atom(id)[1].size, -id))
-        if counts[atom] < 2:
+        if not shared:
             return None
+        atom = -max(shared)[1]
         sharing = {monomial: c for monomial, c in poly.items() if atom in monomial}
         return self._terms(sharing) + self._terms(P.subtract(poly, sharing))
 
@@ -122,7 +132,7 @@ class Layout:
             sign, node = self._write_atom(atom)
             exponent = len(list(repeats))
             coefficient *= sign**exponent
-            factors += _powers(node, exponent)
+            factors += _powers(node, exponent) if exponent > 1 else (node,)
         return _product(coefficient, factors)
 
 

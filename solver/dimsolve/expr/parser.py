@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import re
 from typing import Any
 
 from dimsolve.errors import InvalidInput
@@ -14,7 +13,7 @@ from dimsolve.expr.syntax import FALSE, TRUE, Node
 from dimsolve.limits import DEFAULT_LIMITS, Limits
 
 _REMEMBERED = 20_000
-_CAN_GROW = re.compile(r"\*\*|[.^]|<<|pow|shift|round", re.IGNORECASE)
+_GROWERS = ("**", "^", ".", "<<", "pow", "shift", "round")
 
 
 class Parser:
@@ -67,7 +66,7 @@ class Parser:
         node = Reading(text, self.limits, self._shared).tree()
         if node.size > most:
             raise InvalidInput(f"an expression expands to more than {most} terms", "expression_too_long")
-        if _CAN_GROW.search(text) or len(text) > self.limits.constant_digits:
+        if len(text) > self.limits.constant_digits or any(map(text.lower().__contains__, _GROWERS)):
             check_growth(node, self.limits)
         return node
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 Monomial = tuple[int, ...]
 Poly = dict[Monomial, int]
@@ -136,21 +136,22 @@ def without(monomial: Monomial, factor: Iterable[int]) -> Monomial | None:
     return tuple(remaining)
 
 
-def common_monomial(monomials: Iterable[Monomial]) -> Monomial:
-    common: Monomial | None = None
-    for monomial in monomials:
-        if common is None:
-            common = monomial
-        else:
-            shared = sorted(set(common).intersection(monomial))
-            common = tuple([atom for atom in shared for _ in range(min(common.count(atom), monomial.count(atom)))])
-        if not common:
-            break
-    return common or ()
+def common_monomial(monomials: Collection[Monomial]) -> Monomial:
+    if not monomials or () in monomials:
+        return ()
+    first, *others = monomials
+    shared = set(first).intersection(*others)
+    if not shared:
+        return ()
+    if not others:
+        return first
+    return tuple([atom for atom in sorted(shared) for _ in range(min([m.count(atom) for m in (first, *others)]))])
 
 
 def cancel(poly: Poly, factor: Monomial) -> Poly:
     """`poly / factor`, for a factor of every monomial."""
+    if len(factor) == 1:
+        return split(poly, factor[0])[0]
     return {without(monomial, factor) or (): c for monomial, c in poly.items()} if factor else poly
 
 

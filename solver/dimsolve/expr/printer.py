@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import re
 
-from dimsolve.expr.syntax import COMPARISONS, Node
+from dimsolve.expr.syntax import COMPARISONS, Node, call, integer
+from dimsolve.limits import DEFAULT_LIMITS
+
+LEAST_TOO_LONG = 10**DEFAULT_LIMITS.literal_digits
 
 _OR, _AND, _NOT, _COMPARE, _SUM, _DIVISION, _NEGATIVE, _PRODUCT, _POWER, _ATOM = range(10)
 _BARE_NAME = re.compile(r"[^\W\d][\w.]*")
@@ -33,6 +36,8 @@ def _printed(node: Node) -> tuple[str, int]:
     op, args = node.op, node.args
     if op == "name":
         return show_name(node.value), _ATOM
+    if op == "int" and abs(node.value) >= LEAST_TOO_LONG:
+        return _printed(_in_pieces(node.value))
     if op == "int":
         return str(node.value), _ATOM if node.value >= 0 else _NEGATIVE
     if op == "+":
@@ -52,6 +57,15 @@ def _printed(node: Node) -> tuple[str, int]:
     if op in ("and", "or", "not", "bool"):
         return _printed_logic(node)
     return f"{op}({', '.join([show(arg) for arg in args])})", _ATOM
+
+
+def _in_pieces(value: int) -> Node:
+    """A computed constant may have more digits than the parser takes in one literal."""
+    high, low = divmod(abs(value), LEAST_TOO_LONG)
+    half = Node("**", (integer(10),), DEFAULT_LIMITS.literal_digits // 2)
+    shifted = call("*", high, half, half)
+    whole = call("+", shifted, low) if low else shifted
+    return whole if value > 0 else call("neg", whole)
 
 
 def _signed_term(term: Node) -> str:

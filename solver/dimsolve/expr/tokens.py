@@ -6,6 +6,7 @@ import itertools
 import re
 
 END = ""
+_LONG = 120
 
 _SPELLED = {
     "&&": "and", "&": "and", "∧": "and", "||": "or", "|": "or", "∨": "or", "!": "not", "~": "not", "¬": "not",
@@ -27,7 +28,15 @@ _TOKEN = re.compile(
 
 def tokenize(text: str) -> list[str]:
     """The tokens in their canonical spelling, then `END`."""
-    tokens = _TOKEN.findall(text)
+    if len(text) > _LONG and "`" not in text and "**" not in text:
+        # Long texts are printed by machines, with spaces round operators. Splitting is several times faster.
+        pieces = text.replace("(", " ( ").replace(")", " ) ").replace(",", " , ").replace("*", " * ").split()
+        if all(map(_TOKEN.fullmatch, set(pieces))):
+            return _canonical(pieces)
+    return _canonical(_TOKEN.findall(text))
+
+
+def _canonical(tokens: list[str]) -> list[str]:
     if not _SPELLED.keys().isdisjoint(tokens):
         tokens = [_SPELLED.get(token, token) for token in tokens]
     tokens.append(END)

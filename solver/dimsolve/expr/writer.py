@@ -39,9 +39,10 @@ class Writer:
         return self._is_contingent
 
     def write(self, poly: Poly) -> Node:
-        if self._is_contingent or len(self._trees) > _REMEMBERED:
+        if self._is_contingent or len(self._trees) + len(self._layout.known) > _REMEMBERED:
             self._trees.clear()
             self._atoms.clear()
+            self._layout.known.clear()
             self._is_contingent = False
         self._rewrites_left = _MOST_REWRITES_WEIGHED
         return self._tree(poly)

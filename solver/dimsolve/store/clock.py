@@ -6,8 +6,7 @@ changes are undone newest first, the greatest stamp over some symbols identifies
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from dimsolve.store.trail import Trail
@@ -20,8 +19,8 @@ class Clock:
         self.live: dict[int, None] = {0: None}
         self._history = [0]
         self.changes = 0  # ever made, undone or not
-        self._local: dict[int, int] = defaultdict(int)
-        self._nearby: dict[int, int] = defaultdict(int)
+        self._local: dict[int, int] = {}
+        self._nearby: dict[int, int] = {}
 
     @property
     def now(self) -> int:
@@ -39,10 +38,18 @@ class Clock:
             trail.set(self._nearby, symbol, stamp)
         self.scratch.clear()
 
-    def local(self, symbols: Collection[int]) -> int:
+    def local(self, symbols: Iterable[int]) -> int:
         """Changes with the symbols' ranges and definitions, and with any fact about them alone."""
-        return max(map(self._local.__getitem__, symbols)) if symbols else 0
+        return _newest(self._local, symbols)
 
-    def nearby(self, symbols: Collection[int]) -> int:
+    def nearby(self, symbols: Iterable[int]) -> int:
         """Changes with all that, with any fact that mentions one of them, and with their sample values."""
-        return max(map(self._nearby.__getitem__, symbols)) if symbols else 0
+        return _newest(self._nearby, symbols)
+
+
+def _newest(stamps: dict[int, int], symbols: Iterable[int]) -> int:
+    newest = 0
+    for symbol in symbols:
+        if (stamp := stamps.get(symbol, 0)) > newest:
+            newest = stamp
+    return newest
