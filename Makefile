@@ -18,6 +18,7 @@ test-cpp: $(VENV)/.dev  ## needs cmake, g++, pkg-config, libcpp-httplib-dev, nlo
 
 test-torch: $(VENV)/.torch  ## the PyTorch integration, and the costs against PyTorch's counter
 	$(BIN)/pytest -q tests/torch tests/graph/test_against_torch.py
+	$(BIN)/pytest -q tests/test_project.py -k "examples and (pytorch or README)"
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -42,7 +42,7 @@ def register(subparsers: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if importlib.util.find_spec("onnx") is None:
-        raise DimsolveError("reading a model needs onnx: pip install 'dimsolve[onnx]'")
+        raise DimsolveError("reading a model needs the extra dimsolve[onnx]: pip install onnx")
     from dimsolve.graph import infer
 
     try:

@@ -9,7 +9,7 @@ import pkgutil
 from dimsolve.errors import DimsolveError
 
 _RELEASE = ["2", "13"]
-_INSTALL = "pip install 'dimsolve[torch]' installs one that is supported"
+_INSTALL = "the extra dimsolve[torch] has one that is supported: pip install 'torch==2.13.*'"
 _SHAPE_ENV = "torch.fx.experimental.symbolic_shapes:ShapeEnv"
 _PARAMETERS = {
     f"{_SHAPE_ENV}._maybe_evaluate_static": "self expr unbacked_only compute_hint size_oblivious axioms var_to_range",
