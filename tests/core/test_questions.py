@@ -61,6 +61,15 @@ def test_short_forms(facts, expr, form):
     assert Context().resolve(expr, given=facts).expr == form
 
 
+@pytest.mark.parametrize("expr", ["select(t % 2 == 0, max(-t, 0), 0)", "select(t % 3 == 1, max(t, -7) - t, 0)"])
+def test_what_one_case_knows_of_a_symbol_stays_in_that_case(expr):
+    context = Context()
+    context.declare("t", min=None)
+    form = context.resolve(expr).expr
+    for size in range(-20, 5):
+        assert context.is_equal(form, expr, given=[f"t == {size}"])
+
+
 def test_a_short_form_keeps_the_guard_that_keeps_it_defined():
     context = Context()
     form = context.resolve("select(b == 0 or a // b > 2, 0, a % b) + 0")

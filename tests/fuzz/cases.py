@@ -36,7 +36,7 @@ def random_case(rng):
 
 
 def _random_range(rng, width):
-    low = rng.choice((0, 0, 1, 1, 2, -2, -width // 2))
+    low = rng.choice((0, 0, 1, 1, 2, -2, -width // 2, 2 - width))
     roll = rng.random()
     return (None, None) if roll < 0.08 else (low, None) if roll < 0.25 else (low, low + rng.randint(1, width - 1))
 

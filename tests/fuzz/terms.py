@@ -107,12 +107,14 @@ def expression(rng, names, depth):
         divisor = operand(2)
         numerator = ("+", ("*", divisor, operand(2)), operand(2)) if rng.random() < 0.3 else operand()
         return rng.choice(_DIVISIONS), numerator, divisor
-    if roll < 0.87:
-        return rng.choice(("min", "max")), *[operand() for _ in range(rng.choice((2, 2, 2, 3)))]
-    if roll < 0.91:
+    if roll < 0.86:
+        others = [rng.choice((0, 1, operand(), operand())) for _ in range(rng.choice((1, 1, 1, 2)))]
+        return rng.choice(("min", "max")), operand(), *others
+    if roll < 0.89:
         return "broadcast", operand(2), operand(2)
     if roll < 0.96:
-        return "select", claim(rng, names, depth - 1), operand(), operand()
+        condition = _residue(rng, rng.choice(names)) if rng.random() < 0.4 else claim(rng, names, depth - 1)
+        return "select", condition, operand(), rng.choice((0, operand(), operand()))
     return ("abs", operand()) if roll < 0.98 else ("**", operand(2), rng.randint(0, 3))
 
 
@@ -125,8 +127,12 @@ def claim(rng, names, depth):
     if roll < 0.25:
         return "broadcastable", expression(rng, names, depth - 1), expression(rng, names, depth - 2)
     if roll < 0.33:
-        return "==", ("%", expression(rng, names, depth - 1), rng.choice((2, 3, 4))), rng.choice((0, 0, 1))
+        return _residue(rng, expression(rng, names, depth - 1), rng.choice((None, None, None, *names[:1])))
     return rng.choice(COMPARISONS), expression(rng, names, depth), expression(rng, names, depth - 1)
+
+
+def _residue(rng, term, modulus=None):
+    return "==", ("%", term, modulus or rng.choice((2, 3, 4))), rng.choice((0, 0, 1))
 
 
 def smaller(term):

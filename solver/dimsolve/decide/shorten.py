@@ -218,6 +218,8 @@ class Shortener:
         then, otherwise = (self._under(case.formula, poly) for case in split)
         if then is None or otherwise is None:
             return otherwise if then is None else then
+        if not self._terms.symbols_of(then) | self._terms.symbols_of(otherwise) <= self._terms.symbols_of(poly):
+            return None  # a case gave a symbol a stride, and its multiplier means nothing outside that case
         return self._engine.choices.select(split[0].formula, then, otherwise)
 
     def _under(self, case: Formula, poly: Poly) -> Poly | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dimsolve.expr.formula import Condition
-from dimsolve.expr.interval import Interval, clamp, contains, intersect
+from dimsolve.expr.interval import EVERYTHING, Interval, clamp, contains, intersect
 from dimsolve.expr.point import Point
 from dimsolve.expr.terms import Terms
 from dimsolve.store.clock import Clock
@@ -67,7 +67,10 @@ class Store:
         return self.ledger.ages.get(atom.name, len(self.ledger.ages)), atom.owner
 
     def range_of(self, symbol: int) -> Interval:
-        return self._ranges.get(symbol, self._default_range)
+        interval = self._ranges.get(symbol)
+        if interval is None:  # the default is for the caller's symbols, not for the solver's own
+            return self._default_range if self.terms.atoms[symbol].owner == symbol else EVERYTHING
+        return interval
 
     def set_range(self, symbol: int, interval: Interval) -> None:
         value = self.value_of(symbol)
@@ -84,7 +87,7 @@ class Store:
 
     def value_of(self, symbol: int) -> int:
         value = self._values.get(symbol)
-        return clamp(self._ranges.get(symbol, self._default_range), 0) if value is None else value
+        return clamp(self.range_of(symbol), 0) if value is None else value
 
     def set_value(self, symbol: int, value: int) -> None:
         self.trail.set(self._values, symbol, value)
