@@ -46,6 +46,7 @@ $(VENV)/.runtime: pyproject.toml requirements.lock
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q -r requirements.lock
 	$(BIN)/pip install -q --no-deps -e .
+	$(BIN)/python -m compileall -q solver app  # pip does this only for an ordinary install
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.runtime requirements-dev.lock

@@ -178,6 +178,15 @@ def test_checkpoints_are_savepoints():
         context.restore("y")
 
 
+def test_only_what_can_still_be_undone_is_kept_for_undoing():
+    context = context_with(*[f"a{i} < b{i}" for i in range(200)])
+    assert len(context._solver.store.trail._log) < 200
+    with context.scope():
+        context.assume("a0 == 5")
+        context.assume("a1 == 6")
+    assert context.check("a0 == 5").verdict == "sometimes" and context.check("a199 < b199")
+
+
 def test_what_a_scope_proved_ends_with_it():
     context = context_with("t == a + b")
     with context.scope():

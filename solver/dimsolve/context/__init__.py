@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from dimsolve.context.tensors import TensorOps
 from dimsolve.errors import InvalidInput
-from dimsolve.tensors import history, joining, sizes, smtlib
+from dimsolve.tensors import history, sizes
 from dimsolve.tensors.results import Description
 
 
@@ -28,6 +28,8 @@ class Context(TensorOps):
 
     def to_smtlib(self) -> str:
         """An SMT-LIB script with the same models."""
+        from dimsolve.tensors import smtlib  # loaded on first use, like the other large algorithms
+
         return smtlib.to_smtlib(self._table)
 
     def describe(self) -> Description:
@@ -51,5 +53,7 @@ def join(*contexts: Context) -> Context:
     if not contexts or not all(isinstance(context, Context) for context in contexts):
         raise InvalidInput("join takes one or more contexts")
     joined = contexts[0]._empty_twin()
+    from dimsolve.tensors import joining
+
     joining.join([context._table for context in dict.fromkeys(contexts)], joined._table)
     return joined

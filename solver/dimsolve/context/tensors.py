@@ -1,4 +1,7 @@
-"""The ops on tensors and code: one short method each, with the algorithms left to `tensors`."""
+"""The ops on tensors and code: one short method each, with the algorithms left to `tensors`.
+
+The larger algorithms load on first use, since `import dimsolve` is part of every compile.
+"""
 
 from __future__ import annotations
 
@@ -11,11 +14,10 @@ from dimsolve.errors import Conflict
 from dimsolve.expr.syntax import Node
 from dimsolve.limits import DEFAULT_LIMITS, Limits
 from dimsolve.results import Accepted, Verdict
-from dimsolve.tensors import arguments, binding, branches, enumeration, sizes, suggestions
+from dimsolve.tensors import arguments, sizes
 from dimsolve.tensors.algebra import Dims
 from dimsolve.tensors.arguments import checked_choice, checked_count, checked_list, checked_tensor_name
 from dimsolve.tensors.dtypes import checked_dtype
-from dimsolve.tensors.guards import emit_guards
 from dimsolve.tensors.results import Binding, Cases, Guards, Language, Role, Shaped, Suggestions, TensorShape, Values
 from dimsolve.tensors.search import Search
 from dimsolve.tensors.table import TensorTable
@@ -103,6 +105,8 @@ class TensorOps(DimOps):
 
         With no least value, they are the ones nearest to 0.
         """
+        from dimsolve.tensors import enumeration
+
         node, count = self._expr(expr), checked_count(limit, 100, 10_000)
         return self._ask(lambda: enumeration.values(self._search(effort), node, count), given, effort)
 
@@ -111,12 +115,16 @@ class TensorOps(DimOps):
         self, exprs: Sequence[Expr], limit: int | None = None, *, effort: Effort = None, given: Given = None
     ) -> Cases:
         """Split on which side of each broadcast stretches: the first `limit` feasible cases (100, at most 4,096)."""
+        from dimsolve.tensors import branches
+
         nodes, count = self._exprs(exprs), checked_count(limit, 100, 4096)
         return self._ask(lambda: branches.cases(self._search(effort), nodes, count), given, effort)
 
     @op("question")
     def suggest(self, claim: Claim, *, effort: Effort = None, given: Given = None) -> Suggestions:
         """Facts that would make a claim hold: ranges and divisibility of single symbols first, weakest first."""
+        from dimsolve.tensors import suggestions
+
         node = self._claim(claim)
         return self._ask(lambda: suggestions.suggest(self._search(effort), node), given, effort)
 
@@ -131,6 +139,8 @@ class TensorOps(DimOps):
         given: Given = None,
     ) -> Binding:
         """Solve for symbols from real shapes and sizes, or name the facts that they break. Nothing is stored."""
+        from dimsolve.tensors import binding
+
         observed = binding.read_observations(self._table, shapes, sizes)
         nodes = [] if exprs is None else self._exprs(exprs)
         try:
@@ -141,6 +151,8 @@ class TensorOps(DimOps):
     @op("question")
     def guards(self, language: Language, *, effort: Effort = None, given: Given = None) -> Guards:
         """Code for `check_shapes`, which finds the symbols from the input tensors' shapes and checks the facts."""
+        from dimsolve.tensors.guards import emit_guards
+
         chosen: Language = checked_choice("language", language, get_args(Language))
         return self._ask(lambda: emit_guards(self._table, self._search(effort), chosen), given, effort)
 

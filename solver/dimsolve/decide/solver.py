@@ -52,6 +52,7 @@ class Solver:
     def assume(self, claim: Node, text: str | None = None, label: str | None = None, effort: object = None) -> Accepted:
         """`text` is how the caller wrote the claim. Raises `Conflict`, and then nothing has changed."""
         self._engine.budget.start(checked_effort(effort))
+        self.scopes.finalise()
         return self._facts.assume(claim, text, label if label is None else checked_text("label", label))
 
     def declare(
@@ -67,6 +68,7 @@ class Solver:
         self._engine.budget.start(checked_effort(effort))
         if self.store.is_below_default(low) and name.value in self.store.terms.symbol_ids:
             self._verdicts.memory.forget()  # earlier proofs may have leaned on the default range
+        self.scopes.finalise()
         return self._facts.declare(name, low, high, label if label is None else checked_text("label", label), stated)
 
     def mention(self, names: Iterable[str]) -> None:
@@ -153,23 +155,20 @@ class Solver:
     @contextlib.contextmanager
     def supposing(self, claims: Sequence[tuple[Node, str | None]], effort: object = None) -> Iterator[None]:
         """A block in which the claims hold too. Raises `Conflict`."""
-        mark = self.store.trail.mark()
-        try:
+        with self.scopes.temporary():
             for claim, text in claims:
                 self.assume(claim, text, None, effort)
             yield
-        finally:
-            self.store.trail.undo(mark)
 
     @contextlib.contextmanager
     def atomic(self) -> Iterator[None]:
         """A block whose facts are all undone if it raises."""
-        mark = self.store.trail.mark()
-        try:
-            yield
-        except BaseException:
-            self.store.trail.undo(mark)
-            raise
+        with self.store.trail.held() as mark:
+            try:
+                yield
+            except BaseException:
+                self.store.trail.undo(mark)
+                raise
 
     @contextlib.contextmanager
     def trusting(self, verified: bool = True) -> Iterator[None]:

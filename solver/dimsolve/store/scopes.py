@@ -39,14 +39,19 @@ class Scopes:
 
     @contextlib.contextmanager
     def temporary(self) -> Iterator[None]:
-        mark, outer_floor = self._store.trail.mark(), self._floor
-        self._floor = len(self.checkpoints)
-        try:
-            yield
-        finally:
-            del self.checkpoints[self._floor :]
-            self._floor = outer_floor
-            self._store.trail.undo(mark)
+        outer_floor, self._floor = self._floor, len(self.checkpoints)
+        with self._store.trail.held() as mark:
+            try:
+                yield
+            finally:
+                del self.checkpoints[self._floor :]
+                self._floor = outer_floor
+                self._store.trail.undo(mark)
+
+    def finalise(self) -> None:
+        """With no checkpoint, nothing that has been done can be undone."""
+        if not self.checkpoints:
+            self._store.trail.forget()
 
     def _index_of(self, name: str) -> int:
         for index in reversed(range(len(self.checkpoints))):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 _Key = TypeVar("_Key")
@@ -16,9 +17,27 @@ class Trail:
         # Flat triples of (container, key, old value): a tuple for each would triple the memory.
         self._log: list[Any] = []
         self._on_undo = on_undo
+        self._forgotten = 0
+        self._holders = 0
 
     def mark(self) -> int:
-        return len(self._log)
+        """A point to undo to within one op. One that must outlast a fact needs a checkpoint or `held`."""
+        return self._forgotten + len(self._log)
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[int]:
+        """A mark that stays good for the whole block."""
+        self._holders += 1
+        try:
+            yield self.mark()
+        finally:
+            self._holders -= 1
+
+    def forget(self) -> None:
+        """Make the changes so far final, unless a mark is held. A long log slows every garbage collection."""
+        if not self._holders:
+            self._forgotten += len(self._log)
+            self._log.clear()
 
     def set(self, table: dict[_Key, _Value], key: _Key, value: _Value) -> None:
         self._log += table, key, table.get(key, _ABSENT)
@@ -39,7 +58,7 @@ class Trail:
             self.set(index, key, [item])
 
     def undo(self, mark: int) -> None:
-        log = self._log
+        log, mark = self._log, mark - self._forgotten
         if len(log) > mark:
             self._on_undo()
         while len(log) > mark:
