@@ -24,3 +24,9 @@ def test_every_optional_field_of_a_request_may_be_null(service_url):
     body = {"ops": ops, "atomic": None, "if_version": None}
     reply = httpx.post(f"{service_url}/v1/contexts/{created.json()['id']}/ops", json=body).json()
     assert [result["ok"] for result in reply["results"]] == [False, True]
+
+
+def test_null_ops_with_an_idempotency_key_create_one_context(service_url):
+    request = {"json": {"ops": None}, "headers": {"Idempotency-Key": "null-ops"}}
+    first, second = (httpx.post(f"{service_url}/v1/contexts", **request) for _ in range(2))
+    assert (first.status_code, first.json()) == (201, second.json())

@@ -159,7 +159,8 @@ def read_receipt(request: Request, content: Mapping[str, Any], changes: bool, jo
     fingerprint = hashlib.sha256(json.dumps([request.method, request.scope["path"]]).encode())
     for name, value in sorted(content.items()):
         if name != "if_version":
-            for item in [name, *value] if name == "ops" else [name, value]:  # piece by piece, to share the GIL
+            is_batch = name == "ops" and isinstance(value, list)
+            for item in [name, *value] if is_batch else [name, value]:  # piece by piece, to share the GIL
                 fingerprint.update(_canonical(item))
     return Receipt(hashlib.sha256(exchange.owner.encode() + b" " + key).hexdigest(), fingerprint.hexdigest(), seconds)
 
