@@ -14,7 +14,7 @@ from dimsolve.expr.definedness import conditions
 from dimsolve.expr.formula import EQ, GE, LE, Condition, Formula, Literal, negate
 from dimsolve.expr.growth import outgrown
 from dimsolve.expr.printer import show, show_name
-from dimsolve.expr.syntax import Node, conjuncts, within
+from dimsolve.expr.syntax import Node, conjuncts, equated, within
 from dimsolve.expr.writer import Writer
 from dimsolve.results import Accepted, Substitution
 from dimsolve.store.ledger import Entry
@@ -112,8 +112,7 @@ class Facts:
         ledger = self._store.ledger
         new = [name for name in claim.names if name not in ledger.ages]
         if len(new) > 1:
-            equations = [part.args for part in conjuncts(claim) if part.op == "=="]
-            sides = [sides for pair in equations for sides in (pair, pair[::-1])]
+            sides = [pair for part in conjuncts(claim) for pair in equated(part)]
             defined = {side.value for side, other in sides if side.op == "name" and other.args and other.names}
             new.sort(key=defined.__contains__)
         ledger.mention(new)

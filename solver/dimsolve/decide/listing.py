@@ -9,7 +9,7 @@ from dimsolve.expr import poly as P
 from dimsolve.expr.interval import EVERYTHING, Interval, intersect
 from dimsolve.expr.poly import PolyKey
 from dimsolve.expr.printer import show, show_name
-from dimsolve.expr.syntax import Node, symbol
+from dimsolve.expr.syntax import Node, equated, symbol
 from dimsolve.expr.writer import Writer
 from dimsolve.results import InputRange, StatedRange, Stores
 
@@ -47,8 +47,9 @@ class Listing:
     def _equated_with(self, expr: Node) -> list[Node]:
         """The other sides of stated equations about `expr` that no substitution has absorbed."""
         poly, ledger = self._normalizer.poly(expr), self._store.ledger
-        claims = [entry.claim for name in expr.names[:1] for entry in ledger.about.get(name, ())]
-        sides = [sides for claim in claims if claim.op == "==" for sides in (claim.args, claim.args[::-1])]
+        sides = [
+            pair for name in expr.names[:1] for entry in ledger.about.get(name, ()) for pair in equated(entry.claim)
+        ]
         return [other for side, other in sides if self._normalizer.poly(side) == poly]
 
     def _classes(self) -> tuple[tuple[str, ...], ...]:

@@ -194,20 +194,6 @@ class Solver:
     def is_trusting(self) -> bool:
         return self._facts.trusted is not None
 
-    def fork(self) -> Solver:
-        """An independent solver with the same symbols, facts and checkpoints."""
-        twin, names = Solver(self.store.default_min, self.limits), self.store.names
-        for checkpoint in self.scopes.checkpoints:
-            self._replay_into(twin, names[: checkpoint.symbols], checkpoint.entries)
-            twin.scopes.checkpoint(checkpoint.name)
-        self._replay_into(twin, names, len(self.store.entries))
-        return twin
-
-    def _replay_into(self, twin: Solver, names: list[str], entries: int) -> None:
-        twin.mention(names[len(twin.store.ledger.ages) :])
-        for entry in self.store.entries[len(twin.store.entries) : entries]:
-            twin.replay(entry)
-
     def replay(self, entry: Entry) -> None:
         """Take over an entry that another solver accepted."""
         with self.trusting(entry.verified):

@@ -126,6 +126,11 @@ def conjuncts(claim: Node) -> list[Node]:
     return [part for arg in claim.args for part in conjuncts(arg)] if claim.op == "and" else [claim]
 
 
+def equated(claim: Node) -> tuple[tuple[Node, ...], ...]:
+    """The sides of an equation, both ways round. Any other claim has none."""
+    return (claim.args, claim.args[::-1]) if claim.op == "==" else ()
+
+
 def walk(root: Node) -> Iterator[Node]:
     """Each distinct node once, parents first."""
     seen, pending = {root}, [root]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from dimsolve.expr.printer import show
-from dimsolve.expr.syntax import Node
+from dimsolve.expr.syntax import Node, equated
 from dimsolve.results import Reason
 from dimsolve.store.trail import Trail
 
@@ -55,9 +55,7 @@ class Ledger:
     def equated_with(self, name: str) -> Iterator[Node]:
         """The other side of each of the first few facts that are `name == ...`."""
         for entry in self.about.get(name, [])[:_MOST_EQUATIONS_READ]:
-            if entry.claim.op == "==":
-                left, right = entry.claim.args
-                yield from (b for a, b in ((left, right), (right, left)) if a.op == "name" and a.value == name)
+            yield from (other for side, other in equated(entry.claim) if side.op == "name" and side.value == name)
 
     def connected(self, names: Iterable[str], skipped: Iterable[str] = ()) -> Iterator[Entry]:
         """The entries that are linked to `names` through shared symbols, nearest first."""

@@ -11,12 +11,11 @@ from dimsolve.store.store import Store
 
 
 class Checkpoint(NamedTuple):
-    """`entries` and `symbols` count what precedes it."""
+    """`entries` counts the entries that precede it."""
 
     name: str
     mark: int
     entries: int
-    symbols: int
 
 
 class Scopes:
@@ -27,7 +26,7 @@ class Scopes:
 
     def checkpoint(self, name: str) -> None:
         store = self._store
-        self.checkpoints.append(Checkpoint(name, store.trail.mark(), len(store.entries), len(store.ledger.ages)))
+        self.checkpoints.append(Checkpoint(name, store.trail.mark(), len(store.entries)))
 
     def restore(self, name: str) -> None:
         index = self._index_of(name)
