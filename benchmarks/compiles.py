@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import dimsolve
 from benchmarks.peers import PEERS
-from dimsolve.expr.parser import Parser
+from dimsolve.expr.syntax.parser import Parser
 
 WORKLOAD = Path(__file__).parent / "workloads" / "compiles.jsonl.gz"
 _RECORDED_BESIDE = ("op", "expect", "truth", "torch")

@@ -12,7 +12,7 @@ import onnx
 import onnxruntime
 
 from dimsolve import Context
-from dimsolve.expr.evaluate import evaluate, holds
+from dimsolve.expr.syntax.evaluate import evaluate, holds
 
 Sizes = Mapping[str, int]
 _PARSER = Context()._solver.parser

@@ -107,7 +107,7 @@ class Resolved(Result):
     @property
     def sympy(self) -> Any:
         """The form as a SymPy expression."""
-        from dimsolve.expr.sympy_bridge import to_sympy  # SymPy takes longer to load than most compiles
+        from dimsolve.expr.syntax.sympy_bridge import to_sympy  # SymPy takes longer to load than most compiles
 
         return to_sympy(self.expr)
 

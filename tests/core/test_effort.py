@@ -10,9 +10,9 @@ import pytest
 
 from dimsolve import Context
 from dimsolve.decide.budget import OutOfEffort
-from dimsolve.decide.repair import Repair
 from dimsolve.decide.runtime import RUNTIME, BackendLost, Runtime, SmtReply, run_z3_here
-from dimsolve.decide.search import Search
+from dimsolve.decide.search.models import Search
+from dimsolve.decide.search.witnesses import Repair
 from tests.fuzz import cases
 
 FERMAT = "x**3 + y**3 == z**3"

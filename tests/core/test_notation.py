@@ -3,11 +3,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dimsolve import Context, InvalidInput, Limits
-from dimsolve.expr.definedness import defined
-from dimsolve.expr.evaluate import Undefined, evaluate
-from dimsolve.expr.parser import Parser
-from dimsolve.expr.printer import show
-from dimsolve.expr.tokens import tokenize
+from dimsolve.expr.syntax.definedness import defined
+from dimsolve.expr.syntax.evaluate import Undefined, evaluate
+from dimsolve.expr.syntax.parser import Parser
+from dimsolve.expr.syntax.printer import show
+from dimsolve.expr.syntax.tokens import tokenize
 from tests.fuzz import terms
 
 NAMES = ["a", "b", "c"]

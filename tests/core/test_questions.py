@@ -3,7 +3,7 @@ import sympy
 
 from dimsolve import Bounds, Conflict, Context, InvalidInput, Reason, Stride
 from dimsolve.decide.runtime import RUNTIME, Runtime
-from dimsolve.expr.sympy_bridge import to_sympy
+from dimsolve.expr.syntax.sympy_bridge import to_sympy
 
 
 @pytest.fixture(autouse=True)

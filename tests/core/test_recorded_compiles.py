@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks import compiles
 from dimsolve import Context
-from dimsolve.expr.parser import Parser
+from dimsolve.expr.syntax.parser import Parser
 
 
 @pytest.mark.parametrize("index", range(10))

@@ -6,19 +6,19 @@ import math
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dimsolve.decide.bounds.linear import Elimination
 from dimsolve.decide.budget import Budget
-from dimsolve.decide.linear import Elimination
 from dimsolve.decide.solver import Solver
-from dimsolve.expr import division, interval
-from dimsolve.expr import poly as P
-from dimsolve.expr.evaluate import evaluate, truncdiv
-from dimsolve.expr.huge import T
-from dimsolve.expr.layout import Layout
-from dimsolve.expr.periods import period
-from dimsolve.expr.point import Point
-from dimsolve.expr.rewrites import Rewrites
-from dimsolve.expr.terms import Terms
-from dimsolve.expr.writer import Writer
+from dimsolve.expr.normal import division, interval
+from dimsolve.expr.normal import poly as P
+from dimsolve.expr.normal.assignment import Point
+from dimsolve.expr.normal.atoms import Terms
+from dimsolve.expr.normal.infinite import T
+from dimsolve.expr.normal.periodicity import period
+from dimsolve.expr.pretty.alternatives import Rewrites
+from dimsolve.expr.pretty.factoring import Layout
+from dimsolve.expr.pretty.writer import Writer
+from dimsolve.expr.syntax.evaluate import evaluate, truncdiv
 from tests.fuzz import terms
 
 seeded = settings(derandomize=True, max_examples=200, deadline=None)

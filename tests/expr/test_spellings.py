@@ -8,9 +8,9 @@ import pytest
 import sympy
 
 from dimsolve.errors import InvalidInput
-from dimsolve.expr.evaluate import Undefined, evaluate
-from dimsolve.expr.parser import Parser
-from dimsolve.expr.printer import show
+from dimsolve.expr.syntax.evaluate import Undefined, evaluate
+from dimsolve.expr.syntax.parser import Parser
+from dimsolve.expr.syntax.printer import show
 
 POINTS = list(itertools.product(range(-7, 8), repeat=2))
 

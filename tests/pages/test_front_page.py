@@ -6,8 +6,8 @@ import pytest
 from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
-from dimsolve.expr.evaluate import holds
-from dimsolve.expr.parser import Parser
+from dimsolve.expr.syntax.evaluate import holds
+from dimsolve.expr.syntax.parser import Parser
 from dimsolve.graph import infer
 from tests.graph.graphs import MODELS
 from tests.pages.browser import NARROW, WIDE

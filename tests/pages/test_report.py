@@ -7,7 +7,7 @@ import re
 import pytest
 from selenium.webdriver import ActionChains, Keys
 
-from dimsolve.expr.evaluate import Undefined, evaluate
+from dimsolve.expr.syntax.evaluate import Undefined, evaluate
 from dimsolve.graph import infer
 from dimsolve.graph.report.trees import Trees
 from tests.graph.graphs import MODELS, model

@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 from dimsolve import Conflict, Context
-from dimsolve.expr.evaluate import Undefined, evaluate
-from dimsolve.expr.parser import Parser
+from dimsolve.expr.syntax.evaluate import Undefined, evaluate
+from dimsolve.expr.syntax.parser import Parser
 
 NAMES = ("a", "b", "c")
 _PARSER = Parser()

@@ -16,9 +16,9 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from dimsolve.arguments import MAX_EFFORT
 from dimsolve.context.catalog import OPS, Op
 from dimsolve.context.catalog import Field as OpField
-from dimsolve.expr.arguments import MAX_EFFORT
 from dimsolve.results import Reason, Result
 
 _RESULT_MODELS: dict[type[Result], type[BaseModel]] = {}

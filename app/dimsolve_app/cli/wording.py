@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 
 from dimsolve import Bounds, InvalidInput, Resolved, Verdict
-from dimsolve.expr.printer import show_name
+from dimsolve.expr.syntax.printer import show_name
 
 _WHY_UNKNOWN = {
     "effort": "the effort ran out; try a larger --effort",

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dimsolve.decide.runtime import BackendLost, SmtQuery, SmtReply
 from dimsolve_app.workers.pool import WorkerLost, WorkerPool, WorkerTimeout
 
-_TARGET = "dimsolve.decide.z3_backend:run"
+_TARGET = "dimsolve.decide.search.z3_backend:run"
 _EXPRESS_SECONDS = 0.05
 _GRACE_SECONDS = 1  # Z3 gets this long to honour its own timeout before it is killed
 

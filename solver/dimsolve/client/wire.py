@@ -65,7 +65,7 @@ def _plain(value: Any) -> Any:
 
 
 def _sympy_text(expression: object) -> str:
-    from dimsolve.expr.sympy_bridge import from_sympy  # SymPy is slow to load, and this caller already has it
+    from dimsolve.expr.syntax.sympy_bridge import from_sympy  # SymPy is slow to load, and this caller already has it
 
     return from_sympy(expression)
 

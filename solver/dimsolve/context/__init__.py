@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any, cast
 
+from dimsolve.analyses import export
 from dimsolve.context.tensors import TensorOps
 from dimsolve.errors import InvalidInput
-from dimsolve.tensors import history, sizes
+from dimsolve.tensors import reporting
 from dimsolve.tensors.results import Description
 
 
@@ -16,7 +17,7 @@ class Context(TensorOps):
     def fork(self) -> Context:
         """An independent copy, with the same tensors and checkpoints. Substitution callbacks are not copied."""
         copy = self._empty_twin()
-        history.fork(self._table, copy._table)
+        export.fork(self._table, copy._table)
         return copy
 
     def export(self, default_min: int | None = 0) -> list[dict[str, Any]]:
@@ -24,7 +25,7 @@ class Context(TensorOps):
 
         `default_min` is that of the context that will run them. If this one's differs, each symbol is declared.
         """
-        return history.export(self._table, self._limit("default_min", default_min))
+        return export.export(self._table, self._limit("default_min", default_min))
 
     def to_smtlib(self) -> str:
         """An SMT-LIB script with the same models."""
@@ -34,7 +35,7 @@ class Context(TensorOps):
 
     def describe(self) -> Description:
         """The symbols, facts, stores, tensors and checkpoints."""
-        return sizes.describe(self._table)
+        return reporting.describe(self._table)
 
     def __str__(self) -> str:
         return str(self.describe())
@@ -53,7 +54,7 @@ def join(*contexts: Context) -> Context:
     if not contexts or not all(isinstance(context, Context) for context in contexts):
         raise InvalidInput("join takes one or more contexts")
     joined = contexts[0]._empty_twin()
-    from dimsolve.tensors import joining
+    from dimsolve.analyses.join import join as join_tables
 
-    joining.join([context._table for context in dict.fromkeys(contexts)], joined._table)
+    join_tables([context._table for context in dict.fromkeys(contexts)], joined._table)
     return joined

@@ -6,10 +6,10 @@ import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
+from dimsolve.arguments import checked_limit, checked_name, checked_text
 from dimsolve.context.op import LEFT_OUT, Claim, Effort, Expr, Given, LeftOut, op
 from dimsolve.decide.solver import Solver
 from dimsolve.errors import InvalidInput
-from dimsolve.expr.arguments import checked_limit, checked_name, checked_text
 from dimsolve.expr.syntax import Node, call, symbol, within
 from dimsolve.limits import DEFAULT_LIMITS, Limits
 from dimsolve.results import Accepted, Bounds, Done, InputRange, Resolved, Stores, Stride, Substitution, Verdict

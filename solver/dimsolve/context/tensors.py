@@ -10,16 +10,16 @@ from typing import TypeAlias, get_args
 
 from dimsolve.context.dims import DimOps
 from dimsolve.context.op import Claim, Effort, Expr, Given, op
+from dimsolve.decide.inquiry import Search
 from dimsolve.errors import Conflict
 from dimsolve.expr.syntax import Node
 from dimsolve.limits import DEFAULT_LIMITS, Limits
 from dimsolve.results import Accepted, Verdict
-from dimsolve.tensors import arguments, sizes
+from dimsolve.tensors import arguments, reporting
 from dimsolve.tensors.algebra import Dims
 from dimsolve.tensors.arguments import checked_choice, checked_count, checked_list, checked_tensor_name
 from dimsolve.tensors.dtypes import checked_dtype
 from dimsolve.tensors.results import Binding, Cases, Guards, Language, Role, Shaped, Suggestions, TensorShape, Values
-from dimsolve.tensors.search import Search
 from dimsolve.tensors.table import TensorTable
 
 Shape: TypeAlias = Sequence[Expr] | str  # a list of dims, or a tensor's name
@@ -63,7 +63,7 @@ class TensorOps(DimOps):
         operands = checked_list("shapes", shapes, arguments.MAX_OPERANDS)
         read = [self._shape(f"shapes[{i}]", shape) for i, shape in enumerate(operands)]
         with self._solver.atomic():
-            result = sizes.shaped(self._solver, *self._table.broadcast_shapes(read, label, effort), effort)
+            result = reporting.shaped(self._solver, *self._table.broadcast_shapes(read, label, effort), effort)
         self._announce(result)
         return result
 
@@ -75,7 +75,7 @@ class TensorOps(DimOps):
         """
         source, target = self._shape("shape", shape), arguments.read_target(self._table, to)
         with self._solver.atomic():
-            result = sizes.shaped(self._solver, *self._table.reshape(source, target, label, effort), effort)
+            result = reporting.shaped(self._solver, *self._table.reshape(source, target, label, effort), effort)
         self._announce(result)
         return result
 
@@ -83,21 +83,25 @@ class TensorOps(DimOps):
     def shape(self, name: str, *, effort: Effort = None, given: Given = None) -> TensorShape:
         """A tensor's shape, element count and byte size, resolved as of now."""
         tensor = self._table[checked_tensor_name("name", name)]
-        return self._ask(lambda: sizes.tensor_shape(self._solver, tensor, effort), given, effort)
+        return self._ask(lambda: reporting.tensor_shape(self._solver, tensor, effort), given, effort)
 
     @op("question")
     def same_shape(
         self, lhs: Shape, rhs: Shape, explain: bool | None = False, *, effort: Effort = None, given: Given = None
     ) -> Verdict:
         """Whether two shapes are equal. Shapes of different ranks never are."""
-        return self._check(sizes.same_shape(self._shape("lhs", lhs), self._shape("rhs", rhs)), explain, effort, given)
+        return self._check(
+            reporting.same_shape(self._shape("lhs", lhs), self._shape("rhs", rhs)), explain, effort, given
+        )
 
     @op("question")
     def same_numel(
         self, lhs: Shape, rhs: Shape, explain: bool | None = False, *, effort: Effort = None, given: Given = None
     ) -> Verdict:
         """Whether two shapes have the same number of elements."""
-        return self._check(sizes.same_numel(self._shape("lhs", lhs), self._shape("rhs", rhs)), explain, effort, given)
+        return self._check(
+            reporting.same_numel(self._shape("lhs", lhs), self._shape("rhs", rhs)), explain, effort, given
+        )
 
     @op("question")
     def values(self, expr: Expr, limit: int | None = None, *, effort: Effort = None, given: Given = None) -> Values:
@@ -105,25 +109,25 @@ class TensorOps(DimOps):
 
         With no least value, they are the ones nearest to 0.
         """
-        from dimsolve.tensors import enumeration
+        from dimsolve.analyses.values import values
 
         node, count = self._expr(expr), checked_count(limit, 100, 10_000)
-        return self._ask(lambda: enumeration.values(self._search(effort), node, count), given, effort)
+        return self._ask(lambda: values(self._search(effort), node, count), given, effort)
 
     @op("question")
     def cases(
         self, exprs: Sequence[Expr], limit: int | None = None, *, effort: Effort = None, given: Given = None
     ) -> Cases:
         """Split on which side of each broadcast stretches: the first `limit` feasible cases (100, at most 4,096)."""
-        from dimsolve.tensors import branches
+        from dimsolve.analyses.cases import cases
 
         nodes, count = self._exprs(exprs), checked_count(limit, 100, 4096)
-        return self._ask(lambda: branches.cases(self._search(effort), nodes, count), given, effort)
+        return self._ask(lambda: cases(self._search(effort), nodes, count), given, effort)
 
     @op("question")
     def suggest(self, claim: Claim, *, effort: Effort = None, given: Given = None) -> Suggestions:
         """Facts that would make a claim hold: ranges and divisibility of single symbols first, weakest first."""
-        from dimsolve.tensors import suggestions
+        from dimsolve.analyses.suggest import suggestions
 
         node = self._claim(claim)
         return self._ask(lambda: suggestions.suggest(self._search(effort), node), given, effort)
@@ -151,7 +155,7 @@ class TensorOps(DimOps):
     @op("question")
     def guards(self, language: Language, *, effort: Effort = None, given: Given = None) -> Guards:
         """Code for `check_shapes`, which finds the symbols from the input tensors' shapes and checks the facts."""
-        from dimsolve.tensors.guards import emit_guards
+        from dimsolve.analyses.guards import emit_guards
 
         chosen: Language = checked_choice("language", language, get_args(Language))
         return self._ask(lambda: emit_guards(self._table, self._search(effort), chosen), given, effort)

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from dimsolve.decide.bounds.intervals import Spans
+from dimsolve.decide.bounds.signs import Signs
 from dimsolve.decide.budget import Budget, OutOfEffort
-from dimsolve.decide.choices import Choices
-from dimsolve.decide.literals import Literals
-from dimsolve.decide.normalize import Normalizer
-from dimsolve.decide.propagate import Contradiction, Propagator
-from dimsolve.decide.quotients import Quotients
-from dimsolve.decide.search import SHORT_REPAIR, Model, Search
-from dimsolve.decide.signs import Signs
-from dimsolve.decide.spans import Spans
-from dimsolve.decide.splits import Splits
-from dimsolve.expr.formula import Formula, negate
-from dimsolve.expr.poly import Poly
+from dimsolve.decide.facts.propagate import Contradiction, Propagator
+from dimsolve.decide.rewrite.case_splits import Splits
+from dimsolve.decide.rewrite.comparisons import Literals
+from dimsolve.decide.rewrite.max_select import Choices
+from dimsolve.decide.rewrite.normalize import Normalizer
+from dimsolve.decide.rewrite.quotients import Quotients
+from dimsolve.decide.search.models import SHORT_REPAIR, Model, Search
+from dimsolve.expr.normal.formula import Formula, negate
+from dimsolve.expr.normal.poly import Poly
 from dimsolve.limits import Limits
 from dimsolve.store.store import Store
 

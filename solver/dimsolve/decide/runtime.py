@@ -31,7 +31,7 @@ class BackendLost(Exception):
 
 
 def run_z3_here(query: SmtQuery) -> SmtReply:
-    from dimsolve.decide.z3_backend import run  # most compiles never need Z3, so it loads on first use
+    from dimsolve.decide.search.z3_backend import run  # most compiles never need Z3, so it loads on first use
 
     return run(query)
 

@@ -8,24 +8,24 @@ import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
+from dimsolve.arguments import checked_effort, checked_text
+from dimsolve.decide.admission import Facts
 from dimsolve.decide.budget import OutOfEffort
-from dimsolve.decide.doubts import Doubts
 from dimsolve.decide.engine import Engine
-from dimsolve.decide.extremes import Extremes
-from dimsolve.decide.facts import Facts
-from dimsolve.decide.listing import Listing
-from dimsolve.decide.premises import Premises
+from dimsolve.decide.facts.unverified import Doubts
+from dimsolve.decide.queries.extremes import Extremes
+from dimsolve.decide.queries.listing import Listing
+from dimsolve.decide.queries.premises import Premises
+from dimsolve.decide.queries.resolve import Shortener
+from dimsolve.decide.queries.strides import evident_stride, stride
+from dimsolve.decide.queries.verdicts import Verdicts
 from dimsolve.decide.runtime import RUNTIME, BackendLost
-from dimsolve.decide.shorten import Shortener
-from dimsolve.decide.strides import evident_stride, stride
-from dimsolve.decide.verdicts import Verdicts
-from dimsolve.expr import poly as P
-from dimsolve.expr.arguments import checked_effort, checked_text
-from dimsolve.expr.growth import outgrown
-from dimsolve.expr.parser import Parser
-from dimsolve.expr.printer import show
+from dimsolve.expr.normal import poly as P
+from dimsolve.expr.pretty.writer import Writer
 from dimsolve.expr.syntax import Node, symbol
-from dimsolve.expr.writer import Writer
+from dimsolve.expr.syntax.magnitude import outgrown
+from dimsolve.expr.syntax.parser import Parser
+from dimsolve.expr.syntax.printer import show
 from dimsolve.limits import DEFAULT_LIMITS, REPLAY_LIMITS, Limits
 from dimsolve.results import Accepted, Bounds, InputRange, Resolved, Stores, Stride, Verdict
 from dimsolve.store.ledger import Entry

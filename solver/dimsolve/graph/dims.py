@@ -9,7 +9,7 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
-from dimsolve.expr import evaluate
+from dimsolve.expr.syntax import evaluate
 
 
 class Formula:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
-from dimsolve.expr.evaluate import Undefined, evaluate
-from dimsolve.expr.printer import show
 from dimsolve.expr.syntax import Node
+from dimsolve.expr.syntax.evaluate import Undefined, evaluate
+from dimsolve.expr.syntax.printer import show
 from dimsolve.graph.dims import Dim, Formula, Shape, Truth, all_of, any_of, eq, ge, is_empty, le, product
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from onnx import GraphProto, TensorShapeProto, TypeProto, ValueInfoProto
 
 from dimsolve.errors import InvalidInput
-from dimsolve.expr.printer import show
 from dimsolve.expr.syntax import Node
+from dimsolve.expr.syntax.printer import show
 from dimsolve.graph.dims import Dim, Formula, Shape, ge
 from dimsolve.graph.dtypes import INTEGER_RANGES, NAMES
 from dimsolve.graph.model import check_names

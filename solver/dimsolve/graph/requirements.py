@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from dimsolve.context import Context
-from dimsolve.expr.printer import show
+from dimsolve.expr.syntax.printer import show
 from dimsolve.graph.dims import Condition
 from dimsolve.graph.sizes import Fact, Sizes
 from dimsolve.graph.wording import reworded

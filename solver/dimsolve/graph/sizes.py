@@ -11,7 +11,7 @@ from typing import Literal, TypeVar, cast
 from dimsolve.context import Context
 from dimsolve.errors import Conflict
 from dimsolve.expr import syntax
-from dimsolve.expr.printer import show, show_name
+from dimsolve.expr.syntax.printer import show, show_name
 from dimsolve.graph.dims import Condition, Dim, Formula, Shape, Truth, all_of, any_of, eq, ge, le, lt, ne, product
 from dimsolve.graph.errors import Impossible
 from dimsolve.graph.factors import Quotient

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator
 
 from dimsolve.context import Context
 from dimsolve.expr import syntax
-from dimsolve.expr.evaluate import holds
-from dimsolve.expr.printer import show, show_name
 from dimsolve.expr.syntax import Node
+from dimsolve.expr.syntax.evaluate import holds
+from dimsolve.expr.syntax.printer import show, show_name
 
 OPTIONAL_EFFORT = 0.05  # for proofs that only make a result shorter
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import itertools
 from collections.abc import Collection, Iterable
 
-from dimsolve.expr.formula import EQ, GE, LE, NE, Condition, Literal
-from dimsolve.expr.interval import EVERYTHING, Interval
-from dimsolve.expr.terms import Form, Terms
+from dimsolve.expr.normal.atoms import Form, Terms
+from dimsolve.expr.normal.formula import EQ, GE, LE, NE, Condition, Literal
+from dimsolve.expr.normal.interval import EVERYTHING, Interval
 from dimsolve.store.clock import Clock
 
 _Index = dict[int, dict[Condition, None]]

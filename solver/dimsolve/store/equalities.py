@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from dimsolve.expr.poly import Poly
-from dimsolve.expr.terms import Terms
+from dimsolve.expr.normal.atoms import Terms
+from dimsolve.expr.normal.poly import Poly
 from dimsolve.store.clock import Clock
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from dimsolve.expr.printer import show
 from dimsolve.expr.syntax import Node, equated
+from dimsolve.expr.syntax.printer import show
 from dimsolve.results import Reason
 from dimsolve.store.trail import Trail
 

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import itertools
 
-from dimsolve.expr.evaluate import Undefined, evaluate
-from dimsolve.expr.interval import Interval, at_least
+from dimsolve.expr.normal.interval import Interval, at_least
 from dimsolve.expr.syntax import COMPARISONS, Node, conjuncts, negation
+from dimsolve.expr.syntax.evaluate import Undefined, evaluate
 from dimsolve.store.trail import Trail
 
 _MIRRORED = {"==": "==", "<": ">", "<=": ">=", ">": "<", ">=": "<="}

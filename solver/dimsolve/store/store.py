@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dimsolve.expr.formula import Condition
-from dimsolve.expr.interval import EVERYTHING, Interval, clamp, contains, intersect
-from dimsolve.expr.point import Point
-from dimsolve.expr.terms import Terms
+from dimsolve.expr.normal.assignment import Point
+from dimsolve.expr.normal.atoms import Terms
+from dimsolve.expr.normal.formula import Condition
+from dimsolve.expr.normal.interval import EVERYTHING, Interval, clamp, contains, intersect
 from dimsolve.store.clock import Clock
 from dimsolve.store.constraints import Constraints
 from dimsolve.store.equalities import Equalities

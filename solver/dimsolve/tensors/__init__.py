@@ -1,1 +1,1 @@
-"""What a compiler does with the answers: tensors, branches, run-time checks, advice and interchange."""
+"""Named tensors, their element types, shape algebra and `bind`."""

@@ -11,8 +11,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
-from dimsolve.expr.printer import show
 from dimsolve.expr.syntax import Node, call, integer, product
+from dimsolve.expr.syntax.printer import show
 
 Dims: TypeAlias = tuple[Node, ...]
 

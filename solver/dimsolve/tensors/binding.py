@@ -6,17 +6,17 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from dimsolve.arguments import checked_name
 from dimsolve.decide.budget import OutOfEffort
+from dimsolve.decide.inquiry import Exhausted, Search
 from dimsolve.decide.solver import Solver
 from dimsolve.errors import Conflict
-from dimsolve.expr.arguments import checked_name
-from dimsolve.expr.evaluate import Undefined, evaluate
-from dimsolve.expr.printer import show
 from dimsolve.expr.syntax import Node, all_of, call, symbol
+from dimsolve.expr.syntax.evaluate import Undefined, evaluate
+from dimsolve.expr.syntax.printer import show
 from dimsolve.results import Reason
 from dimsolve.tensors import arguments
 from dimsolve.tensors.results import Binding
-from dimsolve.tensors.search import Exhausted, Search
 from dimsolve.tensors.table import TensorTable, rank_mismatch
 
 

@@ -9,9 +9,9 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from dimsolve.arguments import checked_effort, checked_text
 from dimsolve.decide.solver import Solver
 from dimsolve.errors import Conflict, InvalidInput
-from dimsolve.expr.arguments import checked_effort, checked_text
 from dimsolve.expr.syntax import Node, all_of, call, symbol
 from dimsolve.results import Accepted
 from dimsolve.tensors import algebra

@@ -15,9 +15,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
-from dimsolve.expr.evaluate import Undefined, evaluate, holds
-from dimsolve.expr.printer import show
 from dimsolve.expr.syntax import Node
+from dimsolve.expr.syntax.evaluate import Undefined, evaluate, holds
+from dimsolve.expr.syntax.printer import show
 from dimsolve.graph.costs.amounts import Amount, Amounts, Term, multiplied
 from dimsolve.graph.factors import Group, grouped, multiplied_out
 from dimsolve.graph.wording import evident_range

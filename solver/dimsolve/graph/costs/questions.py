@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from dimsolve.context import Context
 from dimsolve.errors import Conflict, InvalidInput
-from dimsolve.expr.evaluate import evaluate
-from dimsolve.expr.printer import show_name
+from dimsolve.expr.syntax.evaluate import evaluate
+from dimsolve.expr.syntax.printer import show_name
 from dimsolve.graph.costs.amounts import Amounts
 from dimsolve.graph.costs.model import Cost
 from dimsolve.graph.errors import Impossible

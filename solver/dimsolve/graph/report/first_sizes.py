@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from dimsolve.context import Context
 from dimsolve.errors import Conflict
-from dimsolve.expr.printer import show_name
+from dimsolve.expr.syntax.printer import show_name
 
 _TYPICAL_SIZE = 64
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dimsolve.expr.parser import Parser
 from dimsolve.expr.syntax import Node
+from dimsolve.expr.syntax.parser import Parser
 from dimsolve.limits import REPLAY_LIMITS
 
 Row = tuple[str | int | bool, ...]

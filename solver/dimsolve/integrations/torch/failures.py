@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import sympy
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
-from dimsolve.expr.parser import Parser
-from dimsolve.expr.printer import show, show_name
 from dimsolve.expr.syntax import Node, negation, substitute, symbol, within
+from dimsolve.expr.syntax.parser import Parser
+from dimsolve.expr.syntax.printer import show, show_name
 from dimsolve.integrations.torch import premises
 from dimsolve.integrations.torch.prover import Prover
 from dimsolve.integrations.torch.report import Failure

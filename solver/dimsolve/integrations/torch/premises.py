@@ -15,7 +15,7 @@ import torch
 from torch._guards import CompileContext
 from torch.fx.experimental.symbolic_shapes import ShapeEnv, StrictMinMaxConstraint
 
-from dimsolve.expr.printer import show_name
+from dimsolve.expr.syntax.printer import show_name
 from dimsolve.integrations.torch.translate import translate
 
 Symbols = frozenset[sympy.Symbol]

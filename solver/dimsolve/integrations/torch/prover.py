@@ -12,11 +12,11 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from dimsolve.arguments import checked_effort
 from dimsolve.client import Client, ServiceError
 from dimsolve.context import Context
 from dimsolve.context.catalog import apply_op
 from dimsolve.errors import InvalidInput
-from dimsolve.expr.arguments import checked_effort
 from dimsolve.integrations.torch.report import Report
 
 Json = dict[str, Any]

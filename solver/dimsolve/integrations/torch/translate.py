@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import sympy
 from torch.utils._sympy import functions
 
-from dimsolve.expr.printer import show
 from dimsolve.expr.syntax import Node, call, integer, product, symbol, total
+from dimsolve.expr.syntax.printer import show
 
 _OPS = {
     functions.FloorDiv: "//",

@@ -1,0 +1,1 @@
+"""`suggest`: simple facts that make a claim hold."""

@@ -1,0 +1,213 @@
+"""Admits a fact whole, or refuses it and leaves nothing behind."""
+
+from __future__ import annotations
+
+from dimsolve.decide.budget import OutOfEffort
+from dimsolve.decide.engine import Engine
+from dimsolve.decide.facts.propagate import Contradiction
+from dimsolve.decide.facts.unverified import Doubts
+from dimsolve.decide.queries.explain import explain
+from dimsolve.decide.search.models import SHORT_REPAIR
+from dimsolve.errors import Conflict, InvalidInput
+from dimsolve.expr.normal import poly as P
+from dimsolve.expr.normal.formula import EQ, GE, LE, Condition, Formula, Literal, negate
+from dimsolve.expr.pretty.writer import Writer
+from dimsolve.expr.syntax import Node, conjuncts, equated, within
+from dimsolve.expr.syntax.definedness import conditions
+from dimsolve.expr.syntax.magnitude import outgrown
+from dimsolve.expr.syntax.printer import show, show_name
+from dimsolve.results import Accepted, Substitution
+from dimsolve.store.ledger import Entry
+
+_NEW, _IMPLIED = Accepted(), Accepted(implied=True)
+_MOST_USERS = 64
+_REMEMBERED = 4_000
+_IMPLICATION_EFFORT = 0.05  # whether a fact was already implied is worth only a glance
+
+
+class Facts:
+    def __init__(self, engine: Engine, doubts: Doubts, writer: Writer) -> None:
+        self._engine = engine
+        self._store = engine.store
+        self._doubts = doubts
+        self._writer = writer
+        self._inert: dict[Node, tuple[Literal, int]] = {}
+        self.trusted: bool | None = None  # while a log is replayed: whether it says that the facts were verified
+
+    def assume(self, claim: Node, text: str | None, label: str | None) -> Accepted:
+        return self._admit(Entry(len(self._store.entries), claim, text, label, False, True))
+
+    def declare(self, symbol: Node, low: int | None, high: int | None, label: str | None, min_stated: bool) -> Accepted:
+        store, name = self._store, symbol.value
+        is_late = name in store.ledger.ages and store.is_below_default(low) and not store.is_widened(name)
+        if is_late and self.trusted is None:
+            detail = f"{show_name(name)} can be declared below {store.default_min} only before its first fact"
+            raise InvalidInput(detail, "late_declaration")
+        claim = within(symbol, low, high)
+        return self._admit(Entry(len(store.entries), claim, None, label, False, True, (name, low, high), min_stated))
+
+    def _admit(self, entry: Entry) -> Accepted:
+        engine, trail = self._engine, self._store.trail
+        if entry.position >= engine.limits.facts and self.trusted is None:
+            raise InvalidInput(f"a context holds at most {engine.limits.facts} facts", "too_many_facts")
+        mark = trail.mark()
+        try:
+            return self._apply(entry)
+        except (Contradiction, OverflowError, RecursionError) as refusal:
+            trail.undo(mark)
+            if self.trusted is not None:
+                return self._record(entry._replace(verified=False), hopeless=True)
+            if not isinstance(refusal, Contradiction):
+                raise outgrown(refusal, engine.limits) from None
+        except BaseException:
+            trail.undo(mark)
+            raise
+        raise Conflict(entry.text, *explain(engine, entry.claim))
+
+    def _apply(self, entry: Entry) -> Accepted:
+        store, claim, eliminated = self._store, entry.claim, self._engine.propagator.eliminated
+        before = len(eliminated)
+        if entry.declared and entry.declared[0] not in store.ledger.about:
+            self._introduce(*entry.declared)
+            implied = False
+        else:
+            self._mention(claim)
+            parts = [*conditions(claim), claim] if claim.partial else [claim]
+            implied = all([self._add(part, claim.size) for part in parts])  # noqa: C419 - every part is added
+        verified = self._verify(claim) if store.unchecked or self._doubts.names else True
+        if implied or not verified:
+            entry = entry._replace(implied=implied, verified=verified)
+        accepted = self._record(entry)
+        if len(eliminated) == before:
+            return accepted
+        return Accepted(True, implied, self._substitutions(eliminated[before:]), verified)
+
+    def _record(self, entry: Entry, hopeless: bool = False) -> Accepted:
+        store, names = self._store, entry.claim.names
+        store.ledger.mention(names)
+        store.ledger.record(entry)
+        if entry.declared is None:
+            store.stated.record(entry.claim)
+        elif (stated := (entry.declared[1] if entry.min_stated else None, entry.declared[2])) != (None, None):
+            store.stated.record_range(Node("name", (), entry.declared[0]), stated)
+        if entry.verified:
+            return _IMPLIED if entry.implied else _NEW
+        self._doubts.spread(names, hopeless or self._doubts.are_hopeless(names))
+        return Accepted(implied=entry.implied, verified=False)
+
+    def _introduce(self, name: str, low: int | None, high: int | None) -> None:
+        store = self._store
+        store.ledger.mention([name])
+        symbol = store.terms.symbol(name)
+        if low is None or high is None or low < high:
+            store.set_range(symbol, (low, high))
+        elif low == high:
+            store.set_range(symbol, (None, None))
+            self._engine.propagator.add(self._engine.literals.equal(P.of_atom(symbol), low))
+        else:
+            raise Contradiction
+
+    def _mention(self, claim: Node) -> None:
+        """A new symbol that the claim defines by a compound expression counts as the newest."""
+        ledger = self._store.ledger
+        new = [name for name in claim.names if name not in ledger.ages]
+        if len(new) > 1:
+            sides = [pair for part in conjuncts(claim) for pair in equated(part)]
+            defined = {side.value for side, other in sides if side.op == "name" and other.args and other.names}
+            new.sort(key=defined.__contains__)
+        ledger.mention(new)
+
+    def _add(self, claim: Node, written_size: int) -> bool:
+        """Add the claim to the store, and say whether it was shown to hold already."""
+        engine = self._engine
+        formula = engine.normalizer.formula(claim)
+        if formula is True:
+            return True
+        if isinstance(formula, Literal) and self._bounds_a_loose_symbol(formula):
+            self._add_bound(claim, formula)
+            return False
+        implied = False
+        if formula is not False and self._may_be_implied(formula):
+            implied = engine.signs.proves(formula)
+            if implied and not (isinstance(formula, Literal) and formula.op == EQ):
+                return True
+            implied = implied or self._follows(formula)
+        engine.propagator.add(formula, written_size)
+        return implied
+
+    def _bounds_a_loose_symbol(self, literal: Literal) -> bool:
+        """Whether it limits a symbol that nothing else holds back on that side, as for a loop variable."""
+        store, form = self._store, literal.form
+        slope = form.poly.get((form.anchor,))
+        if slope is None or literal.op not in (GE, LE) or store.constraints.using(form.anchor):
+            return False
+        is_open = store.range_of(form.anchor)[(slope > 0) == (literal.op == LE)] is None
+        return is_open and (form.plain or store.terms.is_linear_in(form.poly, form.anchor))
+
+    def _add_bound(self, claim: Node, literal: Literal) -> None:
+        """Loops are entered again and again. A bound that nothing followed from needs no second propagation."""
+        store, clock = self._store, self._store.clock
+        state = literal, clock.local(literal.symbols)
+        if self._inert.get(claim) == state:
+            store.add_constraint(literal)
+            return
+        before = clock.changes
+        self._engine.propagator.add(literal, claim.size)
+        if clock.changes == before + 1 and literal in store.constraints.active:
+            if len(self._inert) > _REMEMBERED:
+                self._inert.clear()
+            self._inert[claim] = state
+
+    def _may_be_implied(self, condition: Condition) -> bool:
+        store = self._store
+        return not store.unchecked and store.sample().satisfies(condition) and not self._breaks_nearby(condition)
+
+    def _breaks_nearby(self, condition: Condition) -> bool:
+        """Whether an equation fails one step from the sample, as nearly every new one does."""
+        if not isinstance(condition, Literal) or condition.op != EQ or not condition.form.plain:
+            return False
+        return self._engine.varies(condition.form.poly)
+
+    def _follows(self, formula: Formula) -> bool:
+        engine, counter = self._engine, negate(formula)
+        if self.trusted is not None or isinstance(counter, bool):
+            return False
+        if not 0 < max(len(self._store.constraints.using(symbol)) for symbol in counter.symbols) <= _MOST_USERS:
+            return False
+        if engine.search.repair.reach(self._store.point(), [counter], SHORT_REPAIR // 2):
+            return False
+        effort, engine.budget.effort = engine.budget.effort, engine.budget.effort * _IMPLICATION_EFFORT
+        try:
+            return engine.search.satisfy(counter, z3=False) is None
+        except OutOfEffort:
+            return False
+        finally:
+            engine.budget.effort = effort
+
+    def _verify(self, claim: Node) -> bool:
+        """Whether a model was found for the facts connected to the claim. Raises `Contradiction`."""
+        engine, doubts = self._engine, self._doubts
+        doubted = doubts.touch(claim.names)
+        if doubted:
+            doubts.bring_back()
+        rushed = engine.budget.effort < 1 or self.trusted is False
+        if self.trusted is False or (doubted and engine.budget.effort <= 1 and not doubts.were_rushed):
+            engine.budget.effort *= _IMPLICATION_EFFORT  # the full effort has failed on these facts before
+        try:
+            engine.settle(z3=engine.budget.effort >= _IMPLICATION_EFFORT * 2)
+        except OutOfEffort:
+            doubts.set_aside(rushed)
+            return False
+        if doubted:
+            doubts.clear()
+        return not doubts.are_hopeless(claim.names)
+
+    def _substitutions(self, eliminated: list[tuple[int, P.Poly]]) -> tuple[Substitution, ...]:
+        """Giving a symbol a stride is the solver's own business; eliminating its multiplier eliminates it."""
+        terms, found = self._store.terms, []
+        for symbol, definition in eliminated:
+            atom = terms.atoms[symbol]
+            if all(terms.atoms[other].owner != atom.owner for other in terms.symbols_of(definition)):
+                value = P.offset(P.scale(definition, atom.modulus), atom.remainder)
+                found.append(Substitution(atom.name, show(self._writer.write(value))))
+        return tuple(found)

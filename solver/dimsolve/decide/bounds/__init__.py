@@ -1,0 +1,1 @@
+"""Limits on polynomials: intervals, signs and linear reasoning."""

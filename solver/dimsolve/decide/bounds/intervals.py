@@ -1,0 +1,162 @@
+"""The interval of a polynomial, from the ranges and limits on its own symbols.
+
+Adding up the intervals of its terms forgets that they move together: `n - 8*(n // 8)` would be
+unbounded. So an atom that shares symbols with the rest is opened up. With `n == d*q + r`,
+
+    d*(a*q + b) == a*n + d*b - a*r,    0 <= r < d,
+
+which has one atom fewer and lets the shared terms cancel. A `max` opens into one case per operand.
+"""
+
+from __future__ import annotations
+
+import itertools
+
+from dimsolve.expr.normal import interval as I
+from dimsolve.expr.normal import poly as P
+from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, MAX, SYMBOL, TRUNC, Atom, Form
+from dimsolve.expr.normal.interval import EVERYTHING, Interval
+from dimsolve.expr.normal.poly import Monomial, Poly
+from dimsolve.store.store import Store
+
+_OPENINGS = 6
+_LARGEST_OPENED = 16  # leaves an operand
+_MOST_CASES = 4
+_MOST_TERMS_OPENED = 40
+_MOST_BITS = 8192
+
+
+def is_shallow(atom: Atom) -> bool:
+    """Whether it is worth looking inside. Each level of a tall tower of atoms would repeat the work."""
+    return atom.size <= _LARGEST_OPENED * len(atom.args)
+
+
+class Spans:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._atoms = store.terms.atoms
+        self._known = store.clock.scratch
+
+    def of_form(self, form: Form) -> Interval:
+        if form.atom is not None:
+            return self.of_monomial((form.atom,))
+        interval: Interval | None = self._known.get(form)
+        if interval is None:
+            interval = self.of_terms(form.poly) if form.plain else self._opened(form.poly, _OPENINGS)
+            if limits := self._store.constraints.limits.get(form):
+                interval = I.intersect(interval, limits)
+            self._known[form] = interval
+        return interval
+
+    def of(self, poly: Poly, openings: int = _OPENINGS) -> Interval:
+        interval = self._opened(poly, openings)
+        return I.intersect(interval, self._stated(poly)) if self._store.constraints.limits else interval
+
+    def of_terms(self, poly: Poly) -> Interval:
+        """The sum of the intervals of the terms."""
+        known = self._known
+        low: int | None = 0
+        high: int | None = 0
+        for monomial, coefficient in poly.items():
+            least, most = known.get(monomial) or self.of_monomial(monomial)
+            if coefficient < 0:
+                least, most = most, least
+            low = None if low is None or least is None else low + least * coefficient
+            high = None if high is None or most is None else high + most * coefficient
+        return low, high
+
+    def of_monomial(self, monomial: Monomial) -> Interval:
+        interval: Interval | None = self._known.get(monomial)
+        if interval is None:
+            interval = self._of_atom(self._atoms[monomial[0]]) if len(monomial) == 1 else self._of_product(monomial)
+            self._known[monomial] = interval
+        return interval
+
+    def atom_or_constant(self, atom: int) -> Poly:
+        low, high = self.of_monomial((atom,))
+        return P.constant(low) if low is not None and low == high else P.of_atom(atom)
+
+    def _of_product(self, monomial: Monomial) -> Interval:
+        interval: Interval = (1, 1)
+        for atom, repeats in itertools.groupby(monomial):
+            factor, exponent = self.of_monomial((atom,)), len(list(repeats))
+            interval = I.multiply(interval, I.power(factor, exponent) if exponent > 1 else factor)
+        return interval
+
+    def _of_atom(self, atom: Atom) -> Interval:
+        if atom.kind is SYMBOL:
+            return self._store.range_of(atom.id)
+        operands = [self.of(arg) for arg in atom.args]
+        if atom.kind is FLOOR or atom.kind is TRUNC:
+            interval = (I.floor_divide if atom.kind is FLOOR else I.trunc_divide)(*operands)
+        elif atom.kind is MAX or (atom.kind is BROADCAST and all(I.at_least(operand, 1) for operand in operands)):
+            interval = I.maximum(operands)
+        else:
+            interval = I.hull(operands)
+        if any(end is not None and end.bit_length() > _MOST_BITS for end in interval):
+            interval = EVERYTHING
+        return I.intersect(interval, self._store.constraints.atom_limits.get(atom.id, EVERYTHING))
+
+    def _stated(self, poly: Poly) -> Interval:
+        """The limits that facts put on this polynomial's form."""
+        variable = P.variable_part(poly)
+        if not variable:
+            return EVERYTHING
+        times = P.signed_content(variable)
+        form = self._store.terms.existing_form(P.shrink(variable, times))
+        limits = form and self._store.constraints.limits.get(form)
+        constant = poly.get((), 0)
+        return I.add(I.scale(limits, times), (constant, constant)) if limits else EVERYTHING
+
+    def _opened(self, poly: Poly, openings: int) -> Interval:
+        interval = self.of_terms(poly)
+        if openings <= 0 or not 1 < len(poly) - (() in poly) <= _MOST_TERMS_OPENED:
+            return interval
+        ids = P.atoms_of(poly)
+        for id in sorted(ids, reverse=True):
+            atom = self._atoms[id]
+            if atom.kind is not SYMBOL and is_shallow(atom) and (opened := self._open(poly, atom, ids, openings)):
+                return I.intersect(interval, opened)
+        return interval
+
+    def _open(self, poly: Poly, atom: Atom, ids: set[int], openings: int) -> Interval | None:
+        if all(atom.symbols.isdisjoint(self._atoms[other].symbols) for other in ids if other != atom.id):
+            return None
+        cofactor, rest = P.split(poly, atom.id)
+        times = P.value_of(cofactor)
+        if atom.kind is FLOOR or atom.kind is TRUNC:
+            if times is not None and (divisor := P.value_of(atom.args[1])):
+                scaled = self.of(P.add(P.scale(rest, divisor), atom.args[0], times), openings - 1)
+                return I.shrink(I.add(scaled, I.scale(self._remainder(atom), -times)), divisor)
+            return self._open_remainder(atom, cofactor, rest, openings) if P.atoms_of(atom.args[0]) <= ids else None
+        if times is None or len(atom.args) > _MOST_CASES:
+            return None
+        if atom.kind is not MAX:
+            return I.hull([self.of(P.add(rest, arg, times), openings - 2) for arg in atom.args])
+        sign = 1 if times > 0 else -1
+        cases = [self.of(P.add(P.scale(rest, sign), arg, abs(times)), openings - 2) for arg in atom.args]
+        return I.scale(I.maximum(cases), sign)
+
+    def _open_remainder(self, atom: Atom, cofactor: Poly, rest: Poly, openings: int) -> Interval | None:
+        """`c*d*q + b == c*n + b - c*r`, which holds for a zero divisor too, with `r == n`."""
+        multiple = P.exact_quotient(cofactor, atom.args[1])
+        if multiple is None:
+            return None
+        remaining = self.of(P.add(rest, P.multiply(multiple, atom.args[0])), openings - 1)
+        return I.add(remaining, I.scale(I.multiply(self.of_terms(multiple), self._remainder(atom)), -1))
+
+    def _remainder(self, atom: Atom) -> Interval:
+        numerator, (low, high) = self.of(atom.args[0], 1), self.of(atom.args[1], 1)
+        cases = [numerator] if I.contains((low, high), 0) else []
+        if high is None or high > 0:
+            cases.append(_remainder_by_positive(atom, numerator, high))
+        if low is None or low < 0:
+            cases.append(I.scale(_remainder_by_positive(atom, I.scale(numerator, -1), low and -low), -1))
+        return I.hull(cases) if cases else EVERYTHING
+
+
+def _remainder_by_positive(atom: Atom, numerator: Interval, greatest_divisor: int | None) -> Interval:
+    most = None if greatest_divisor is None else greatest_divisor - 1
+    if atom.kind is TRUNC:
+        return I.intersect((most and -most, most), I.hull([numerator, (0, 0)]))
+    return I.intersect((0, most), (0, numerator[1])) if I.at_least(numerator, 0) else (0, most)

@@ -1,0 +1,1 @@
+"""Adding a fact to the store, and deriving what follows from it."""

@@ -1,0 +1,98 @@
+"""One allowance for an op that asks the solver many questions."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from dimsolve.arguments import checked_effort
+from dimsolve.decide.budget import OutOfEffort
+from dimsolve.decide.runtime import RUNTIME
+from dimsolve.decide.solver import Solver
+from dimsolve.expr.syntax import Node, all_of, call, negation
+from dimsolve.expr.syntax.definedness import defined
+from dimsolve.results import Bounds, Resolved, Stride
+
+_Answer = TypeVar("_Answer")
+
+_STEPS = 1_000_000
+_STEPS_PER_QUESTION = 10
+_STEPS_PER_UNDECIDED = 100_000  # Z3 has then run to its own limit, which the solver's count understates
+
+
+class Exhausted(Exception):
+    """The op has used its allowance, and must answer with what it has."""
+
+
+class Search:
+    """Questions to `solver`, or to another one, each with the caller's effort.
+
+    Any of them raises `Exhausted` past the allowance, which is counted in steps so that answers repeat.
+    """
+
+    def __init__(self, solver: Solver, effort: float | None) -> None:
+        self.solver = solver
+        self.effort = checked_effort(effort)
+        self._deadline = time.monotonic() + RUNTIME.get().seconds_per_op
+        self.renew()
+
+    def renew(self) -> None:
+        """Begin a phase that an earlier, optional one must not starve. The deadline stands."""
+        self._steps_left = int(_STEPS * max(self.effort, 1))
+
+    def spend(self) -> None:
+        self._steps_left -= _STEPS_PER_QUESTION
+        if self._steps_left < 0 or time.monotonic() > self._deadline:
+            raise Exhausted
+        if on_progress := RUNTIME.get().on_progress:
+            on_progress()
+
+    def model(self, *claims: Node, solver: Solver | None = None) -> dict[str, int] | None:
+        """Sizes at which all the claims hold, or None if there are none. Raises `OutOfEffort` when undecided."""
+        try:
+            return self._ask(Solver.find_model, all_of(claims), solver)
+        except OutOfEffort:
+            self._steps_left -= int(_STEPS_PER_UNDECIDED * self.effort)
+            raise
+
+    def possible(self, *claims: Node, solver: Solver | None = None) -> bool | None:
+        """Whether the claims can hold together; None when undecided."""
+        try:
+            return self.model(*claims, solver=solver) is not None
+        except OutOfEffort:
+            return None
+
+    def proves(self, claim: Node, *given: Node, solver: Solver | None = None) -> bool:
+        """Whether `claim` is shown to be defined and true wherever `given` holds."""
+        return self.possible(*given, failure(claim), solver=solver) is False
+
+    def bounds(self, expr: Node, solver: Solver | None = None) -> Bounds:
+        return self._ask(Solver.bounds, expr, solver)
+
+    def stride(self, expr: Node, solver: Solver | None = None) -> Stride:
+        return self._ask(Solver.stride, expr, solver)
+
+    def resolve(self, expr: Node) -> Resolved:
+        return self._ask(Solver.resolve, expr, None)
+
+    def simplify(self, expr: Node, solver: Solver | None = None) -> Node:
+        return self._ask(Solver.simplify, expr, solver)
+
+    def _ask(self, question: Callable[[Solver, Node, float], _Answer], node: Node, solver: Solver | None) -> _Answer:
+        self.spend()
+        solver = solver or self.solver
+        try:
+            return question(solver, node, self.effort)
+        finally:
+            self._steps_left -= solver.steps_spent
+
+
+def holding(claim: Node) -> Node:
+    """A claim that is defined everywhere, and true where `claim` is defined and true."""
+    return call("and", defined(claim), claim) if claim.partial else claim
+
+
+def failure(claim: Node) -> Node:
+    """A claim that is defined everywhere, and true where `claim` is undefined or false."""
+    return negation(holding(claim))

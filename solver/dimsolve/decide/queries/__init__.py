@@ -1,0 +1,1 @@
+"""The questions: verdicts, extremes, strides, short forms and explanations."""

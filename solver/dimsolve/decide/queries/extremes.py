@@ -1,0 +1,104 @@
+"""The greatest value of a polynomial: models push it up from below, and proofs press down from above."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+from dimsolve.decide.budget import OutOfEffort
+from dimsolve.decide.engine import Engine
+from dimsolve.decide.search.models import SHORT_REPAIR, Model
+from dimsolve.expr.normal import interval as I
+from dimsolve.expr.normal.infinite import Huge, T
+from dimsolve.expr.normal.poly import Poly
+
+_STEPS = 60_000
+_LEAPS = (1, 16, 1 << 12, 1 << 40, 1 << 130, 1 << 400)
+_MOST_SYMBOLS_MOVED = 8
+
+
+class Extremes:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._store = engine.store
+
+    def greatest(self, poly: Poly) -> tuple[int | None, bool]:
+        """An upper bound, and whether it is attained (for None: whether there is proved to be none)."""
+        allowance = self._engine.budget.allowance(_STEPS)
+        ceiling = self._engine.spans.of(poly)[1]
+        best, model = self._climbed(poly, {}, ceiling)
+        leaps = iter(_LEAPS)
+        try:
+            for attempt in itertools.count():
+                if best == ceiling or (ceiling is None and self._escapes(poly, model)):
+                    break
+                self._engine.budget.require(allowance)
+                target = best + next(leaps) if ceiling is None else _next_target(best, ceiling, attempt)
+                found = self._engine.find(self._engine.literals.at_least(poly, target)).model
+                if found is None:
+                    ceiling = target - 1
+                else:
+                    best, model = self._climbed(poly, found, ceiling)
+        except (OutOfEffort, StopIteration):
+            return ceiling, False
+        return ceiling, True
+
+    def _climbed(self, poly: Poly, model: Model, ceiling: int | None) -> tuple[int, Model]:
+        """A better model, if sending symbols to the ends of their ranges gives one."""
+        store = self._store
+        point = store.point(model)
+        best = point.value(poly)
+        for symbol in sorted(store.terms.symbols_of(poly)):
+            for end in store.range_of(symbol):
+                before = point[symbol]
+                if best != ceiling and end is not None and end != before:
+                    point.move(symbol, end)
+                    gain = (value := point.value(poly)) > best
+                    if gain and all(map(point.satisfies, store.constraints.using(symbol))):
+                        best = value
+                    else:
+                        point.move(symbol, before)
+                if len(poly) > _MOST_SYMBOLS_MOVED**2:
+                    return best, point.moved
+        return best, point.moved
+
+    def _escapes(self, poly: Poly, model: Model) -> bool:
+        """Whether some model with `Huge` values makes the polynomial `Huge`."""
+        repair = self._engine.search.repair
+        for steps in self._directions(poly, model):
+            point = self._store.point(model)
+            for symbol, step in steps.items():
+                point.move(symbol, point[symbol] + step)
+            pinned = steps if len(steps) == 1 else ()  # moving it back would be the easiest repair
+            with contextlib.suppress(OverflowError):
+                reached = _is_huge(point.value(poly)) and repair.reach(point, [], 2 * SHORT_REPAIR, pinned=pinned)
+                if reached and _is_huge(point.value(poly)):
+                    return True
+        return False
+
+    def _directions(self, poly: Poly, model: Model) -> Iterator[dict[int, Any]]:
+        """Each symbol alone, all together, one far ahead of the others, and on from the sample through `model`."""
+        store = self._store
+        symbols = sorted(store.terms.symbols_of(poly))
+        open_ends = [(s, sign) for s in symbols for sign in (1, -1) if I.scale(store.range_of(s), sign)[1] is None]
+        likeliest = sorted(open_ends, key=lambda end: poly.get(end[:1], 0) * end[1] < 0)[:_MOST_SYMBOLS_MOVED]
+        yield from ({symbol: T * sign} for symbol, sign in likeliest)
+        together = {symbol: T * sign for symbol, sign in reversed(open_ends)}
+        if len(together) > 1:
+            yield together
+            yield from (together | {symbol: T * T * sign} for symbol, sign in likeliest)
+        onward = {symbol: T * (value - store.value_of(symbol)) for symbol, value in model.items()}
+        yield {s: step for s, step in onward.items() if I.contains(store.range_of(s), model[s] + step)}  # type: ignore[arg-type]
+
+
+def _is_huge(value: Any) -> bool:
+    return isinstance(value, Huge) and value > 0
+
+
+def _next_target(best: int, ceiling: int, attempt: int) -> int:
+    """The answer is usually at one end, so the ends are tried before halving."""
+    if attempt == 0:
+        return ceiling
+    return best + 1 if attempt % 3 == 1 else (best + ceiling + 1) // 2

@@ -1,0 +1,62 @@
+"""What a question takes for granted: that it is defined, and that the facts around it have a model."""
+
+from __future__ import annotations
+
+from dimsolve.decide.budget import OutOfEffort
+from dimsolve.decide.engine import Engine
+from dimsolve.decide.facts.propagate import Contradiction
+from dimsolve.decide.facts.unverified import Doubts
+from dimsolve.expr.syntax import Node
+from dimsolve.expr.syntax.definedness import conditions
+from dimsolve.expr.syntax.printer import show
+
+
+class Premises:
+    """Establishes them in the store; the caller undoes the trail when it has its answer.
+
+    While `verified` is false the sample is no model, so it proves nothing by itself.
+    """
+
+    def __init__(self, engine: Engine, doubts: Doubts) -> None:
+        self._engine = engine
+        self._doubts = doubts
+        self.requires: tuple[str, ...] = ()
+        self.verified = True
+        self.are_local = True  # they follow from the question's own symbols alone
+
+    def establish(self, node: Node) -> None:
+        """Raises `OutOfEffort`, with the reason `undefined` or `inconsistent` when that is what was found."""
+        if self._doubts.names and self._doubts.touch(node.names):
+            self._revisit_doubts(node)
+        for condition in conditions(node) if node.partial else ():
+            self._grant(condition)
+
+    def _revisit_doubts(self, node: Node) -> None:
+        self.are_local = self.verified = False
+        if self._doubts.are_hopeless(node.names):
+            raise OutOfEffort("inconsistent")
+        self._doubts.bring_back()
+        try:
+            # At the usual effort Z3 has already failed on these facts.
+            self._engine.settle(z3=self._engine.budget.effort > 1 or self._doubts.were_rushed)
+            self.verified = True
+        except Contradiction:
+            raise OutOfEffort("inconsistent") from None
+        except OutOfEffort:
+            pass
+
+    def _grant(self, condition: Node) -> None:
+        engine = self._engine
+        formula = engine.normalizer.formula(condition)
+        if engine.signs.proves(formula):
+            return
+        self.are_local = False
+        if engine.proves(formula):
+            return
+        self.requires += (show(condition),)
+        try:
+            engine.propagator.add(formula)
+            if self.verified:
+                engine.settle()
+        except Contradiction:
+            raise OutOfEffort("undefined") from None

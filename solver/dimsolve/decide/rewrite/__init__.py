@@ -1,0 +1,1 @@
+"""Syntax to normal form, under the facts."""

@@ -1,0 +1,1 @@
+"""Finding a model, or proving that there is none."""

@@ -1,0 +1,72 @@
+"""Constraints as an SMT-LIB script for Z3. Only ids appear in it, never a caller's text."""
+
+from __future__ import annotations
+
+from dimsolve.expr.normal import poly as P
+from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, GROUP, MAX, TRUNC, Atom
+from dimsolve.expr.normal.formula import EQ, NE, Condition, Literal, polys_in
+from dimsolve.expr.normal.poly import Poly
+from dimsolve.store.store import Store
+
+# Z3's `div` is Euclidean and leaves a zero divisor open, so floor and the value 0 are spelled out.
+_PRELUDE = """\
+(define-fun floordiv ((n Int) (d Int)) Int (ite (> d 0) (div n d) (ite (< d 0) (div (- n) (- d)) 0)))
+(define-fun truncdiv ((n Int) (d Int)) Int (ite (= d 0) 0 (ite (>= n 0) (div n d) (- (div (- n) d)))))
+(define-fun max2 ((a Int) (b Int)) Int (ite (>= a b) a b))
+(define-fun stretch ((a Int) (b Int)) Int (ite (= a 1) b (ite (= b 1) a (max2 a b))))
+"""
+
+
+def variable(atom: int) -> str:
+    return f"x{atom}"
+
+
+def script(store: Store, conditions: list[Condition], symbols: list[int]) -> str:
+    lines = [_PRELUDE]
+    for symbol in symbols:
+        lines.append(f"(declare-const {variable(symbol)} Int)")
+        for op, end in zip((">=", "<="), store.range_of(symbol), strict=True):
+            if end is not None:
+                lines.append(f"(assert ({op} {variable(symbol)} {_number(end)}))")
+    lines += [
+        f"(define-fun {variable(a.id)} () Int {_atom(a)})" for a in store.terms.compounds_in(polys_in(conditions))
+    ]
+    lines += [f"(assert {_condition(condition)})" for condition in conditions]
+    return "\n".join(lines)
+
+
+def _number(value: int) -> str:
+    return str(value) if value >= 0 else f"(- {-value})"
+
+
+def _applied(op: str, operands: list[str]) -> str:
+    return operands[0] if len(operands) == 1 else f"({op} {' '.join(operands)})"
+
+
+def _poly(poly: Poly) -> str:
+    terms = [_applied("*", [_number(c)] * (c != 1 or not m) + [*map(variable, m)]) for m, c in poly.items()]
+    return _applied("+", terms or ["0"])
+
+
+def _balanced(op: str, operands: list[str]) -> str:
+    half = len(operands) // 2
+    return f"({op} {_balanced(op, operands[:half])} {_balanced(op, operands[half:])})" if half else operands[0]
+
+
+def _atom(atom: Atom) -> str:
+    args = [_poly(arg) for arg in atom.args]
+    if atom.kind is FLOOR:
+        return _applied("div" if (P.value_of(atom.args[1]) or 0) > 0 else "floordiv", args)
+    if atom.kind is TRUNC:
+        return _applied("truncdiv", args)
+    if atom.kind is MAX or atom.kind is BROADCAST or atom.kind is GROUP:
+        return _balanced("max2" if atom.kind is MAX else "stretch", args)
+    assert atom.condition is not None
+    return _applied("ite", [_condition(atom.condition), *args])
+
+
+def _condition(condition: Condition) -> str:
+    if isinstance(condition, Literal):
+        op = {EQ: "=", NE: "distinct"}.get(condition.op, condition.op)
+        return f"({op} {_poly(condition.form.poly)} {_number(condition.bound)})"
+    return _applied(condition.op, [_condition(part) for part in condition.parts])

@@ -1,0 +1,83 @@
+"""The value of a normal form at one assignment of its symbols."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, GROUP, MAX, SYMBOL, TRUNC, Atom, Terms
+from dimsolve.expr.normal.formula import EQ, GE, LE, OR, Condition, Literal
+from dimsolve.expr.normal.poly import Poly
+from dimsolve.expr.syntax.evaluate import truncdiv
+
+_MOST_BITS = 1 << 16  # substituting powers into powers can give values that would fill the memory
+
+
+class Point(dict[int, int]):
+    """Atom id to value, filled on demand. `moved` has the symbols that differ from `base`."""
+
+    __slots__ = ("_atoms", "_base", "_computed", "moved", "work")
+
+    def __init__(self, terms: Terms, base: Callable[[int], int], moved: dict[int, int] | None = None) -> None:
+        self._atoms = terms.atoms
+        self._base = base
+        self._computed: list[int] = []
+        self.moved = dict(moved) if moved else {}
+        self.work = 0  # terms evaluated
+        self.update(self.moved)
+
+    def __missing__(self, id: int) -> int:
+        atom = self._atoms[id]
+        if atom.kind is SYMBOL:
+            value = self._base(id)
+        else:
+            value = self._compute(atom)
+            if value.bit_length() > _MOST_BITS:
+                raise OverflowError
+            self._computed.append(id)
+        self[id] = value
+        return value
+
+    def move(self, symbol: int, value: int) -> None:
+        self[symbol] = self.moved[symbol] = value
+        if self._computed:
+            kept = []
+            for id in self._computed:
+                if symbol in self._atoms[id].symbols:
+                    del self[id]
+                else:
+                    kept.append(id)
+            self._computed = kept
+
+    def value(self, poly: Poly) -> int:
+        total = 0
+        self.work += len(poly)
+        for monomial, term in poly.items():
+            for atom in monomial:
+                term *= self[atom]
+            total += term
+        return total
+
+    def satisfies(self, condition: Condition) -> bool:
+        if isinstance(condition, Literal):
+            op, form, bound = condition
+            value = self.value(form.poly)
+            return value >= bound if op == GE else value <= bound if op == LE else (value == bound) == (op == EQ)
+        deciding = condition.op == OR
+        for part in condition.parts:
+            if self.satisfies(part) == deciding:
+                return deciding
+        return not deciding
+
+    def _compute(self, atom: Atom) -> int:
+        kind, args = atom.kind, atom.args
+        if kind is FLOOR or kind is TRUNC:
+            numerator, divisor = self.value(args[0]), self.value(args[1])
+            return 0 if divisor == 0 else numerator // divisor if kind is FLOOR else truncdiv(numerator, divisor)
+        if kind is MAX:
+            return max(map(self.value, args))
+        if kind is BROADCAST:
+            return max([size for size in map(self.value, args) if size != 1], default=1)
+        if kind is GROUP:
+            return self.value(args[0])
+        assert atom.condition is not None
+        return self.value(args[0] if self.satisfies(atom.condition) else args[1])

@@ -1,0 +1,103 @@
+"""Identities of floor division that hold for all integers."""
+
+from __future__ import annotations
+
+import math
+
+from dimsolve.expr.normal import poly as P
+from dimsolve.expr.normal.atoms import FLOOR, Terms
+from dimsolve.expr.normal.poly import Poly
+
+
+def extract_multiples(numerator: Poly, divisor: int) -> tuple[Poly, Poly]:
+    """`(d*q + r) // d == q + r // d`, for d > 0. Gives `(q, r)`.
+
+    Coefficients keep their signs, which keeps intervals tight; the constant of `r` is in [0, d).
+    """
+    whole: Poly = {}
+    rest: Poly = {}
+    for monomial, coefficient in numerator.items():
+        quotient = -(-coefficient // divisor) if coefficient < 0 and monomial else coefficient // divisor
+        if quotient:
+            whole[monomial] = quotient
+        if remainder := coefficient - quotient * divisor:
+            rest[monomial] = remainder
+    return whole, rest
+
+
+def cancel_content(numerator: Poly, divisor: int) -> tuple[Poly, int]:
+    """`(g*a + c) // (g*d) == (a + c // g) // d`, for g > 0 and a constant c."""
+    common = math.gcd(divisor, *P.variable_part(numerator).values())
+    if common == 1:
+        return numerator, divisor
+    return {monomial: c // common for monomial, c in numerator.items() if c // common}, divisor // common
+
+
+def reflect(numerator: Poly, divisor: Poly) -> Poly:
+    """`a // d == -((d - 1 - a) // d)`, for d > 0. Gives `d - 1 - a`."""
+    return P.offset(P.subtract(divisor, numerator), -1)
+
+
+def collapse_nested(terms: Terms, numerator: Poly) -> tuple[Poly, int] | None:
+    """`(a // c + b) // d == (a + c*b) // (c*d)`, for constants c, d > 0. Gives `(a + c*b, c)`.
+
+    A numerator with two divisions in it is left alone: collapsing one would scale the other.
+    """
+    nested = [atom for atom in map(terms.atoms.__getitem__, P.atoms_of(numerator)) if atom.kind is FLOOR]
+    if len(nested) != 1:
+        return None
+    inner, inner_divisor = nested[0].args
+    cofactor, rest = P.split(numerator, nested[0].id)
+    divisor, sign = P.value_of(inner_divisor), P.value_of(cofactor)
+    if divisor is None or sign not in (1, -1):
+        return None
+    return P.add(inner if sign == 1 else reflect(inner, inner_divisor), rest, divisor), divisor
+
+
+def floor_by_constant(terms: Terms, numerator: Poly, divisor: int) -> tuple[Poly, int, Poly, int]:
+    """`(whole, sign, rest, d)` with `numerator // divisor == whole + sign * (rest // d)`, in lowest terms.
+
+    `rest` is empty when nothing is left to divide.
+    """
+    if divisor < 0:
+        numerator, divisor = P.negate(numerator), -divisor
+    whole: Poly = {}
+    sign = 1
+    while True:
+        extracted, numerator = extract_multiples(*(reduced := cancel_content(numerator, divisor)))
+        divisor = reduced[1]
+        P.accumulate(whole, extracted, sign)
+        if P.value_of(numerator) is not None:
+            return whole, sign, P.ZERO, 1
+        if collapsed := collapse_nested(terms, numerator):
+            numerator, divisor = collapsed[0], collapsed[1] * divisor
+        elif numerator[P.leading(numerator)] < 0:
+            numerator, sign = reflect(numerator, P.constant(divisor)), -sign
+        else:
+            return whole, sign, numerator, divisor
+
+
+def floor_divide(terms: Terms, numerator: Poly, divisor: int) -> Poly:
+    """`numerator // divisor` in normal form, knowing nothing of ranges."""
+    whole, sign, rest, divisor = floor_by_constant(terms, numerator, divisor)
+    return P.add(whole, P.of_atom(terms.compound(FLOOR, (rest, P.constant(divisor)))), sign) if rest else whole
+
+
+def cancel_common_factors(numerator: Poly, divisor: Poly) -> tuple[Poly, Poly]:
+    """`(k*a) // (k*d) == a // d` for k != 0, and likewise for `truncdiv`. The numerator is not zero."""
+    monomial = P.common_monomial([*divisor, *numerator])
+    common = math.gcd(*numerator.values(), *divisor.values())
+    numerator, divisor = P.shrink(P.cancel(numerator, monomial), common), P.shrink(P.cancel(divisor, monomial), common)
+    if len(numerator) == 1 or len(divisor) == 1:
+        return numerator, divisor
+    for factor in _factors(divisor) + _factors(numerator):
+        top = P.exact_quotient(numerator, factor)
+        bottom = None if top is None else P.exact_quotient(divisor, factor)
+        if top is not None and bottom is not None:
+            return cancel_common_factors(top, bottom)
+    return numerator, divisor
+
+
+def _factors(poly: Poly) -> list[Poly]:
+    whole = P.primitive(poly)
+    return [whole, *(P.factor_pair(whole) or ())]

@@ -1,0 +1,1 @@
+"""Normal form back to a short syntax tree."""

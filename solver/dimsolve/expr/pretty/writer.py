@@ -1,0 +1,166 @@
+"""Normal form back to syntax, as short as a greedy search finds, over the caller's own symbols."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from dimsolve.expr.normal import poly as P
+from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, MAX, MOD, SELECT, SYMBOL, TRUNC, TRUNCMOD, Atom, Terms
+from dimsolve.expr.normal.division import floor_divide
+from dimsolve.expr.normal.formula import GE, LE, Condition, Junction, Literal
+from dimsolve.expr.normal.poly import Poly, PolyKey
+from dimsolve.expr.pretty.alternatives import Rewrites
+from dimsolve.expr.pretty.factoring import Layout, Signed, reading_order
+from dimsolve.expr.syntax import Node, integer, symbol
+
+_OPS = {FLOOR: "//", MOD: "%", TRUNC: "truncdiv", TRUNCMOD: "truncmod", BROADCAST: "broadcast"}
+_MOST_REWRITTEN_TERMS = 24
+_MOST_REWRITES_WEIGHED = 400
+_REMEMBERED = 20_000
+
+
+class Writer:
+    """`positive` says whether a symbolic divisor is known to be positive now."""
+
+    def __init__(self, terms: Terms, positive: Callable[[Poly], bool]) -> None:
+        self._terms = terms
+        self._ask_positive = positive
+        self._rewrites = Rewrites(terms, self._positive)
+        self._layout = Layout(self._atom)
+        self._trees: dict[PolyKey, Node] = {}
+        self._atoms: dict[int, Signed] = {}
+        self._is_contingent = False  # something remembered rests on `positive`, or was cut short
+        self._rewrites_left = 0
+
+    @property
+    def is_contingent(self) -> bool:
+        """Whether the last tree written may hold only under the present facts."""
+        return self._is_contingent
+
+    def write(self, poly: Poly) -> Node:
+        if self._is_contingent or len(self._trees) + len(self._layout.known) > _REMEMBERED:
+            self._trees.clear()
+            self._atoms.clear()
+            self._layout.known.clear()
+            self._is_contingent = False
+        self._rewrites_left = _MOST_REWRITES_WEIGHED
+        return self._tree(poly)
+
+    def _positive(self, poly: Poly) -> bool:
+        self._is_contingent = True
+        return self._ask_positive(poly)
+
+    def _tree(self, poly: Poly) -> Node:
+        key = P.key(poly)
+        if key not in self._trees:
+            self._trees[key] = self._shortest(self._in_named_symbols(poly))
+        return self._trees[key]
+
+    def _shortest(self, poly: Poly) -> Node:
+        best = self._layout.tree(poly)
+        while len(poly) <= _MOST_REWRITTEN_TERMS and best.size > 2:
+            shorter = None
+            for other in self._rewrites.of(poly):
+                if self._rewrites_left <= 0:
+                    self._is_contingent = True
+                    break
+                self._rewrites_left -= 1
+                if len(other) <= len(poly) + 2 and (tree := self._layout.tree(other)).size < best.size:
+                    shorter, best = other, tree
+            if shorter is None:
+                break
+            poly = shorter
+        return best
+
+    def _in_named_symbols(self, poly: Poly) -> Poly:
+        """With `n == m*k + r`, the solver's own `k` is `n // m`, and `g*k` is `n // (m/g) - r // (m/g)`."""
+        terms = self._terms
+        if not self._has_multipliers(terms.symbols_of(poly)):
+            return poly
+        total: Poly = {}
+        for monomial, coefficient in poly.items():
+            term = P.ONE
+            for atom in map(terms.atoms.__getitem__, monomial):
+                if atom.modulus > 1:
+                    common = math.gcd(coefficient, atom.modulus)
+                    coefficient, divisor = coefficient // common, atom.modulus // common
+                    factor = P.offset(floor_divide(terms, P.of_atom(atom.owner), divisor), -(atom.remainder // divisor))
+                else:
+                    factor = self._atom_in_named_symbols(atom)
+                term = P.multiply(term, factor)
+            P.accumulate(total, term, coefficient)
+        return total
+
+    def _atom_in_named_symbols(self, atom: Atom) -> Poly:
+        if not self._has_multipliers(atom.symbols):
+            return P.of_atom(atom.id)
+        args = tuple(map(self._in_named_symbols, atom.args))
+        if atom.kind is FLOOR and (divisor := P.value_of(args[1])):
+            return floor_divide(self._terms, args[0], divisor)
+        return P.of_atom(self._terms.compound(atom.kind, args, atom.condition))
+
+    def _has_multipliers(self, symbols: frozenset[int]) -> bool:
+        atoms = self._terms.atoms
+        return any(atoms[id].modulus > 1 for id in symbols)
+
+    def _atom(self, id: int) -> Signed:
+        if id not in self._atoms:
+            self._atoms[id] = self._written_atom(self._terms.atoms[id])
+        return self._atoms[id]
+
+    def _written_atom(self, atom: Atom) -> Signed:
+        if atom.kind is SYMBOL:
+            return 1, symbol(atom.name)
+        if atom.kind is MAX:
+            return self._written_max(atom.args)
+        if atom.kind is SELECT and atom.condition:
+            return 1, Node("select", (self._claim(atom.condition), *map(self._tree, atom.args)))
+        if atom.kind not in _OPS:
+            return 1, self._tree(atom.args[0])
+        if atom.kind is BROADCAST:
+            return 1, Node("broadcast", _in_order(list(map(self._tree, atom.args))))
+        plain = Node(_OPS[atom.kind], tuple(map(self._tree, atom.args)))
+        return self._written_quotient(plain, *atom.args) if atom.kind is FLOOR else (1, plain)
+
+    def _written_quotient(self, plain: Node, numerator: Poly, divisor: Poly) -> Signed:
+        """`n // d == -ceildiv(-n, d)`, and for d > 0 it is `ceildiv(n - d + 1, d)`."""
+        if max(numerator.values(), default=0) < 0:
+            return -1, Node("ceildiv", (self._tree(P.negate(numerator)), plain.args[1]))
+        lowered = P.offset(P.subtract(numerator, divisor), 1)
+        if len(lowered) < len(numerator) and ((P.value_of(divisor) or 0) > 0 or self._positive(divisor)):
+            return 1, Node("ceildiv", (self._tree(lowered), plain.args[1]))
+        return 1, plain
+
+    def _written_max(self, args: tuple[Poly, ...]) -> Signed:
+        negated = [P.negate(arg) for arg in args]
+        if len(args) == 2 and args[0] == negated[1]:
+            return 1, Node("abs", (self._tree(max(args, key=_leaning)),))
+        if sum(map(_leaning, args)) < 0:
+            return -1, Node("min", _in_order(list(map(self._tree, negated))))
+        return 1, Node("max", _in_order(list(map(self._tree, args))))
+
+    def _claim(self, condition: Condition) -> Node:
+        if isinstance(condition, Junction):
+            return Node(condition.op, tuple(map(self._claim, condition.parts)))
+        return min(self._comparisons(condition), key=lambda node: node.size)
+
+    def _comparisons(self, literal: Literal) -> list[Node]:
+        op, form, bound = literal
+        left = {monomial: c for monomial, c in form.poly.items() if c > 0}
+        right = P.subtract(left, form.poly)
+        whole = Node(op, (self._tree(form.poly), integer(bound)))
+        mirrored = Node({GE: LE, LE: GE}.get(op, op), (self._tree(P.negate(form.poly)), integer(-bound)))
+        if right and (op, bound) in ((GE, 1), (LE, -1)):
+            op, bound = op[0], 0
+        balanced = Node(op, (self._tree(left), self._tree(P.offset(right, bound))))
+        return [balanced, *sorted([whole, mirrored], key=lambda node: node.args[0].op == "neg")]
+
+
+def _leaning(poly: Poly) -> float:
+    """Positive when the polynomial reads better as it is than negated."""
+    return sum((1 if c > 0 else -1) * (1 if monomial else 0.1) for monomial, c in poly.items())
+
+
+def _in_order(operands: list[Node]) -> tuple[Node, ...]:
+    return tuple(sorted(operands, key=lambda node: (not node.names, reading_order(node.names))))

@@ -1,0 +1,94 @@
+"""A syntax tree as text in the canonical notation, which parses back to the same value."""
+
+from __future__ import annotations
+
+import re
+
+from dimsolve.expr.syntax.tree import COMPARISONS, Node, call, integer
+from dimsolve.limits import DEFAULT_LIMITS
+
+LEAST_TOO_LONG = 10**DEFAULT_LIMITS.literal_digits
+
+_OR, _AND, _NOT, _COMPARE, _SUM, _DIVISION, _NEGATIVE, _PRODUCT, _POWER, _ATOM = range(10)
+_BARE_NAME = re.compile(r"[^\W\d][\w.]*")
+_RESERVED = frozenset(
+    "and or not true false min max abs ceildiv truncdiv truncmod broadcast broadcastable select "  # noqa: SIM905
+    "floordiv mod floor ceiling".split()
+)
+
+
+def show_name(name: str) -> str:
+    bare = _BARE_NAME.fullmatch(name) and name.lower() not in _RESERVED and name.replace(".", "_").isidentifier()
+    return name if bare else f"`{name}`"
+
+
+def show(node: Node) -> str:
+    return _printed(node)[0]
+
+
+def _operand(node: Node, weakest: int) -> str:
+    text, binding = _printed(node)
+    return text if binding >= weakest else f"({text})"
+
+
+def _printed(node: Node) -> tuple[str, int]:
+    """The text, and how tightly it binds. `*` is set closer than `//` and `%`, and they never mix bare."""
+    op, args = node.op, node.args
+    if op == "name":
+        return show_name(node.value), _ATOM
+    if op == "int" and abs(node.value) >= LEAST_TOO_LONG:
+        return _printed(_in_pieces(node.value))
+    if op == "int":
+        return str(node.value), _ATOM if node.value >= 0 else _NEGATIVE
+    if op == "+":
+        return _operand(args[0], _SUM) + "".join([_signed_term(term) for term in args[1:]]), _SUM
+    if op == "*":
+        first = _operand(args[0], _NEGATIVE)
+        text = "*".join([first, *[_operand(factor, _PRODUCT) for factor in args[1:]]])
+        return text, _NEGATIVE if first[0] == "-" else _PRODUCT
+    if op in ("//", "%"):
+        return f"{_operand(args[0], _POWER)} {op} {_operand(args[1], _POWER)}", _DIVISION
+    if op == "neg":
+        return f"-{_operand(args[0], _PRODUCT)}", _NEGATIVE
+    if op == "**":
+        return f"{_operand(args[0], _ATOM)}**{node.value}", _POWER
+    if op in COMPARISONS:
+        return f"{_operand(args[0], _SUM)} {op} {_operand(args[1], _SUM)}", _COMPARE
+    if op in ("and", "or", "not", "bool"):
+        return _printed_logic(node)
+    return f"{op}({', '.join([show(arg) for arg in args])})", _ATOM
+
+
+def _in_pieces(value: int) -> Node:
+    """A computed constant may have more digits than the parser takes in one literal."""
+    high, low = divmod(abs(value), LEAST_TOO_LONG)
+    half = Node("**", (integer(10),), DEFAULT_LIMITS.literal_digits // 2)
+    shifted = call("*", high, half, half)
+    whole = call("+", shifted, low) if low else shifted
+    return whole if value > 0 else call("neg", whole)
+
+
+def _signed_term(term: Node) -> str:
+    if term.op == "neg":
+        return f" - {_operand(term.args[0], _DIVISION)}"
+    text, binding = _printed(term)
+    if binding == _NEGATIVE:
+        return f" - {text[1:]}"
+    return f" + {text}" if binding > _SUM else f" + ({text})"
+
+
+def _printed_logic(node: Node) -> tuple[str, int]:
+    if node.op == "bool":
+        return "true" if node.value else "false", _ATOM
+    if node.op == "not":
+        return f"not {_operand(node.args[0], _ATOM)}", _NOT
+    if node.op == "and" and _is_chain(node.args):
+        first, second = node.args
+        return f"{show(first)} {second.op} {_operand(second.args[1], _SUM)}", _COMPARE
+    return f" {node.op} ".join([_operand(arg, _NOT) for arg in node.args]), _AND if node.op == "and" else _OR
+
+
+def _is_chain(claims: tuple[Node, ...]) -> bool:
+    """Whether the claims are the two halves of `a <= b <= c`."""
+    ordered = len(claims) == 2 and all(claim.op in ("<", "<=") for claim in claims)
+    return ordered and claims[0].args[1] is claims[1].args[0]
