@@ -1,4 +1,4 @@
-from dimsolve.graph.dataflow import FlowGraph, solve
+from dimsolve.graph.core.dataflow import FlowGraph, solve
 
 
 def union(states):

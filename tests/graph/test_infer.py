@@ -7,7 +7,7 @@ import pytest
 
 from dimsolve import Conflict, InvalidInput
 from dimsolve.graph import Tensor, infer, rule
-from dimsolve.graph.node import RULES
+from dimsolve.graph.onnx.node import RULES
 from tests.graph.graphs import MODELS, facts, model, shape
 
 LIMITED = ("float[seq] x, float[512] table", "n = Shape(x) t = Slice(table, #[0], n) [add] y = Add(x, t)")

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import importlib.util
 import json
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from dimsolve import Conflict, DimsolveError
+from dimsolve import Conflict
 
 _OPTIONS = ("given", "at", "fit", "maximize", "shard", "plan", "output", "csv", "report")
 _QUIET_SECONDS = 2.0  # between reports of progress, and before the first
@@ -41,8 +40,6 @@ def register(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if importlib.util.find_spec("onnx") is None:
-        raise DimsolveError("reading a model needs the extra dimsolve[onnx]: pip install onnx")
     from dimsolve.graph import infer
 
     try:

@@ -1,9 +1,21 @@
-"""Shapes, requirements and costs of ONNX models. Needs the extra `dimsolve[onnx]`."""
+"""Shapes, requirements and costs of a model. Reading ONNX needs the extra `dimsolve[onnx]`."""
 
-from dimsolve.graph import rules as _rules  # noqa: F401  (registers the standard ops)
+from typing import TYPE_CHECKING
+
 from dimsolve.graph.api import infer
-from dimsolve.graph.node import Node, rule
+from dimsolve.graph.core.values import Tensor
 from dimsolve.graph.result import Inference
-from dimsolve.graph.values import Tensor
+
+if TYPE_CHECKING:
+    from dimsolve.graph.onnx.node import Node, rule
 
 __all__ = ["Inference", "Node", "Tensor", "infer", "rule"]
+
+
+def __getattr__(name: str) -> object:
+    """The means to write an ONNX rule are loaded on first use, so that other formats need no onnx."""
+    if name not in ("Node", "rule"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from dimsolve.graph.onnx import node
+
+    return getattr(node, name)

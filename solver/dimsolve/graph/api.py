@@ -7,18 +7,15 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from onnx import ModelProto, external_data_helper
-
 from dimsolve.errors import InvalidInput
 from dimsolve.graph import options
-from dimsolve.graph.collector import collector_paused
-from dimsolve.graph.dims import Condition
-from dimsolve.graph.engine import Frame, Progress
-from dimsolve.graph.errors import Impossible
-from dimsolve.graph.inputs import read_inputs
-from dimsolve.graph.model import ModelSource, load
+from dimsolve.graph.core.dims import Condition
+from dimsolve.graph.core.errors import Impossible
+from dimsolve.graph.core.graph import Graph
+from dimsolve.graph.formats import ModelSource, onnx_proto, read_model
 from dimsolve.graph.result import At, Inference
-from dimsolve.graph.sizes import Sizes
+from dimsolve.graph.shapes.model import Model, Progress
+from dimsolve.graph.shapes.sizes import Sizes
 
 FilePath = str | os.PathLike[str]
 
@@ -50,9 +47,9 @@ def infer(
     if (fit is None) != (maximize is None):
         raise InvalidInput("'fit' and 'maximize' go together: a budget such as 16GiB, and the dim to make large")
     budget = None if fit is None else options.read_budget(fit)
-    proto = load(model)
-    _check_targets(model, proto, output, csv, report)
-    result = Inference(proto, _inferred(proto, facts, progress), facts)
+    read = read_model(model)
+    _check_targets(model, read, output, csv, report)
+    result = _inferred(read, facts, progress)
     if sizes:
         result.answers["at"] = result.cost_at(sizes)
     if budget is not None and maximize is not None:
@@ -71,23 +68,20 @@ def infer(
     return result
 
 
-def _inferred(model: ModelProto, given: Sequence[str], progress: Progress | None, assuming: bool = True) -> Frame:
+def _inferred(model: Model, given: Sequence[str], progress: Progress | None, assuming: bool = True) -> Inference:
     sizes = Sizes(assuming=assuming)
     try:
-        return _run(model, sizes, given, progress)
+        return Inference(model, _run(model, sizes, given, progress), sizes, given)
     except Impossible as conflict:
         if sizes.assumptions.isdisjoint(conflict.conflict):
             raise _explained(conflict, model, given) from None
     return _inferred(model, given, progress, assuming=False)  # the fault may be an assumption's, not the model's
 
 
-@collector_paused()
-def _run(model: ModelProto, sizes: Sizes, given: Sequence[str] = (), progress: Progress | None = None) -> Frame:
-    inputs = read_inputs(model.graph, sizes)
+def _run(model: Model, sizes: Sizes, given: Sequence[str] = (), progress: Progress | None = None) -> Graph:
+    inputs = model.read_inputs(sizes)
     _suppose(sizes, given)
-    frame = Frame.of_model(model, sizes)
-    frame.run_graph(model.graph, inputs, progress)
-    return frame
+    return model.run(inputs, sizes, progress)
 
 
 def _suppose(sizes: Sizes, given: Sequence[str]) -> None:
@@ -100,7 +94,7 @@ def _suppose(sizes: Sizes, given: Sequence[str]) -> None:
         sizes.suppose(Condition(fact))
 
 
-def _explained(conflict: Impossible, model: ModelProto, given: Sequence[str]) -> Impossible:
+def _explained(conflict: Impossible, model: Model, given: Sequence[str]) -> Impossible:
     """The same conflict with both its sides.
 
     Earlier facts simplify later dims, so a conflict can surface as a bare `600 <= 512`. It is found again
@@ -111,14 +105,15 @@ def _explained(conflict: Impossible, model: ModelProto, given: Sequence[str]) ->
     for explaining in [False] * bool(given) + [True] * (len(conflict.conflict) == 1):
         with contextlib.suppress(InvalidInput):
             try:
-                _suppose(_run(model, Sizes(explaining)).sizes, given)
+                _run(model, sizes := Sizes(explaining))
+                _suppose(sizes, given)
             except Impossible as again:
                 if len(again.conflict) > 1:
                     return again
     return conflict
 
 
-def _check_targets(source: ModelSource, model: ModelProto, output: FilePath | None, *texts: FilePath | None) -> None:
+def _check_targets(source: ModelSource, model: Model, output: FilePath | None, *texts: FilePath | None) -> None:
     """Refuse before anything is written, so that a mistake costs neither the model nor half the results."""
     targets = [Path(target).resolve() for target in (output, *texts) if target is not None]
     for target in targets:
@@ -128,6 +123,9 @@ def _check_targets(source: ModelSource, model: ModelProto, output: FilePath | No
     for target in targets[output is not None :]:  # only the annotated model may replace the original
         if target == origin or targets.count(target) > 1:
             raise InvalidInput(f"writing '{target}' would overwrite the model or another of the results")
-    moved = output is not None and origin is not None and targets[0].parent != Path(str(source)).parent.resolve()
-    if moved and any(map(external_data_helper.uses_external_data, model.graph.initializer)):
-        raise InvalidInput("the model's weights are in files beside it, so the output must go in the same folder")
+    if output is not None:
+        proto = onnx_proto(model)
+        from dimsolve.graph.onnx.writer import check_folder
+
+        if origin is not None:
+            check_folder(proto, Path(str(source)).parent.resolve(), targets[0].parent)

@@ -7,25 +7,27 @@ import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
-
-from onnx import ModelProto
+from typing import TYPE_CHECKING, Any
 
 from dimsolve.context import Context
-from dimsolve.graph import options, report, requirements
-from dimsolve.graph.annotate import annotated
-from dimsolve.graph.collector import collector_paused
+from dimsolve.graph import options, report
+from dimsolve.graph.core.dims import Dim
+from dimsolve.graph.core.graph import Graph
+from dimsolve.graph.core.values import Maybe, Tensor, Value
 from dimsolve.graph.costs import questions
 from dimsolve.graph.costs.amounts import Amounts
-from dimsolve.graph.costs.model import Cost, CostModel
 from dimsolve.graph.costs.plan import Plan, plan_buffers
 from dimsolve.graph.costs.questions import CostAt, Fit, Point, Sharding
-from dimsolve.graph.dims import Dim
-from dimsolve.graph.engine import Frame
-from dimsolve.graph.inputs import fed_inputs
-from dimsolve.graph.requirements import Requirement
-from dimsolve.graph.values import Maybe, Tensor, Value
+from dimsolve.graph.costs.totals import Cost, CostModel
+from dimsolve.graph.formats import onnx_proto
+from dimsolve.graph.shapes import requirements
+from dimsolve.graph.shapes.model import Model
+from dimsolve.graph.shapes.requirements import Requirement
+from dimsolve.graph.shapes.sizes import Sizes
 from dimsolve.results import Result
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 At = str | Sequence[str] | Mapping[str, int] | None
 
@@ -59,15 +61,15 @@ class Unsupported(Result):
 class Inference:
     """Every shape of a model, what it requires of its input sizes, and what it costs."""
 
-    def __init__(self, model: ModelProto, frame: Frame, given: Sequence[str]) -> None:
-        self._model, self._frame, self._sizes = model, frame, frame.sizes
-        self._amounts = Amounts(frame.sizes)
+    def __init__(self, model: Model, graph: Graph, sizes: Sizes, given: Sequence[str]) -> None:
+        self._model, self._graph, self._sizes = model, graph, sizes
+        self._amounts = Amounts(sizes)
         self.given = tuple(given)
-        self.inputs = tuple(value.name for value in fed_inputs(model.graph))
-        self.outputs = tuple(frame.output_names)
-        self.weights = tuple(frame.weights)
-        self.input_symbols = tuple(frame.sizes.input_names)
-        self.unsupported = tuple(Unsupported(*pair) for pair in frame.run.unsupported)
+        self.inputs = tuple(graph.input_names)
+        self.outputs = tuple(graph.output_names)
+        self.weights = tuple(graph.weights)
+        self.input_symbols = tuple(sizes.input_names)
+        self.unsupported = tuple(Unsupported(*pair) for pair in sizes.unsupported)
         self.answers: dict[str, Result | tuple[Result, ...]] = {}  # to the questions that `infer` was asked
 
     @cached_property
@@ -75,12 +77,12 @@ class Inference:
         """The main graph's weights, inputs and results, in that order. Inputs keep the dims they declare."""
         described: dict[object, TensorInfo] = {}
         tensors = {}
-        for name, value in self._frame.values.items():
+        for name, value in self._graph.values.items():
             key = (value.shape, value.dtype) if isinstance(value, Tensor) else id(value)
             if (info := described.get(key)) is None:
                 info = described[key] = self._described(value, resolve=True)
             tensors[name] = info
-        return tensors | {name: self._described(self._frame.values[name], resolve=False) for name in self.inputs}
+        return tensors | {name: self._described(self._graph.values[name], resolve=False) for name in self.inputs}
 
     def _described(self, value: Value | None, resolve: bool) -> TensorInfo:
         if isinstance(value, Maybe):
@@ -133,12 +135,12 @@ class Inference:
 
     @cached_property
     def cost(self) -> Cost:
-        return CostModel(self._amounts).of_graph(self._frame)
+        return CostModel(self._amounts).of_graph(self._graph)
 
     @cached_property
     def plan(self) -> Plan:
         """Buffers for the activations."""
-        return plan_buffers(self._frame, self._amounts)
+        return plan_buffers(self._graph, self._amounts)
 
     @cached_property
     def context(self) -> Context:
@@ -163,15 +165,18 @@ class Inference:
 
     def shard(self, tensor: str, axis: int, at: At = None) -> Sharding:
         """The numbers of shards that always divide one dim of a tensor."""
-        return questions.sharding(self._amounts, self._point(at), tensor, self._frame.values.get(tensor), axis)
+        return questions.sharding(self._amounts, self._point(at), tensor, self._graph.values.get(tensor), axis)
 
     def _point(self, at: At) -> Point:
         return Point(self._sizes, options.read_sizes(at))
 
     def to_onnx(self) -> ModelProto:
         """A copy of the model with the shapes written into it."""
+        proto = onnx_proto(self._model)
+        from dimsolve.graph.onnx.writer import annotated
+
         shapes = {name: (info.shape, info.dtype) for name, info in self.tensors.items()}
-        return annotated(self._model, shapes, self._sizes)
+        return annotated(proto, shapes, self._sizes)
 
     def to_csv(self, at: At = None) -> str:
         """The node table. The figures are evaluated at `at`, or at the sizes that `infer` was given."""
@@ -190,9 +195,8 @@ class Inference:
 
     def to_html(self, title: str | None = None) -> str:
         """The report: one page that needs nothing else. Its title is the graph's name unless one is given."""
-        return report.render(self, title or str(self._model.graph.name) or "model")
+        return report.render(self.to_dict(), title or self._model.name or "model")
 
-    @collector_paused()
     def to_dict(self) -> dict[str, Any]:
         """The document that `dimsolve infer --json` prints and the service sends."""
         cost = self.cost
@@ -200,6 +204,7 @@ class Inference:
             "ok": True,
             "inputs": list(self.inputs),
             "outputs": list(self.outputs),
+            "weights": list(self.weights),
             "input_symbols": list(self.input_symbols),
             "given": list(self.given),
             "requires": [each.to_dict() for each in self.requires],

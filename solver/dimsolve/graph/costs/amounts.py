@@ -8,11 +8,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
-from dimsolve.graph.dims import Dim, Formula, Shape, ceildiv, product
-from dimsolve.graph.dtypes import BITS
-from dimsolve.graph.factors import factored
-from dimsolve.graph.sizes import Sizes
-from dimsolve.graph.values import Maybe, Tensor, Value
+from dimsolve.graph.core.dims import Dim, Formula, Shape, ceildiv, product
+from dimsolve.graph.core.dtypes import BITS
+from dimsolve.graph.core.values import Maybe, Tensor, Value
+from dimsolve.graph.shapes.products import factored
+from dimsolve.graph.shapes.sizes import Sizes
 
 Term: TypeAlias = tuple[str, ...]  # the factors of a product, sorted
 Amount: TypeAlias = Mapping[Term, int]

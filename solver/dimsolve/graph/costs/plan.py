@@ -5,15 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from dimsolve.graph.core.dtypes import BITS
+from dimsolve.graph.core.graph import Graph, Operation
+from dimsolve.graph.core.values import Tensor
 from dimsolve.graph.costs.amounts import Amount, Amounts, added
+from dimsolve.graph.costs.dominance import Order
 from dimsolve.graph.costs.liveness import liveness
-from dimsolve.graph.costs.model import VIEWS
-from dimsolve.graph.costs.order import Order
-from dimsolve.graph.dtypes import BITS
-from dimsolve.graph.engine import Frame
-from dimsolve.graph.node import Node
-from dimsolve.graph.rules.elementwise import elementwise
-from dimsolve.graph.values import Tensor
 from dimsolve.results import Result
 
 
@@ -43,13 +40,13 @@ class _Block:
     live: set[str] = field(default_factory=set)
 
 
-def plan_buffers(frame: Frame, amounts: Amounts) -> Plan:
-    return _Planner(frame, amounts).run()
+def plan_buffers(graph: Graph, amounts: Amounts) -> Plan:
+    return _Planner(graph, amounts).run()
 
 
 class _Planner:
-    def __init__(self, frame: Frame, amounts: Amounts) -> None:
-        self._frame, self._amounts, self._order = frame, amounts, Order(amounts)
+    def __init__(self, graph: Graph, amounts: Amounts) -> None:
+        self._graph, self._amounts, self._order = graph, amounts, Order(amounts)
         self._blocks: list[_Block] = []
         self._free: list[_Block] = []
         self._home: dict[str, _Block] = {}
@@ -57,10 +54,10 @@ class _Planner:
         self._in_place: dict[str, str] = {}
 
     def run(self) -> Plan:
-        lives = liveness(self._frame)
+        lives = liveness(self._graph)
         for name in lives.at_entry:
-            self._put(name, self._new_block(self._amounts.bytes_of(self._frame.values[name]), reusable=False))
-        for node, ending in zip(self._frame.nodes, lives.ending, strict=True):
+            self._put(name, self._new_block(self._amounts.bytes_of(self._graph.values[name]), reusable=False))
+        for node, ending in zip(self._graph.nodes, lives.ending, strict=True):
             for name in filter(None, node.output_names):
                 self._place(node, name, set(ending))
             for name in ending:
@@ -71,8 +68,8 @@ class _Planner:
     def _text(self, amount: Amount | None) -> str | None:
         return None if amount is None else self._amounts.text(amount)
 
-    def _place(self, node: Node, name: str, ending: set[str]) -> None:
-        if node.op in VIEWS:
+    def _place(self, node: Operation, name: str, ending: set[str]) -> None:
+        if node.access == "view":
             self._views[name] = source = node.input_names[0]
             if source in self._home:  # a view of a weight takes no buffer
                 self._put(name, self._home[source])
@@ -80,11 +77,11 @@ class _Planner:
             self._in_place[name] = overwritten
             self._put(name, self._home[overwritten])
         else:
-            self._put(name, self._block_for(self._amounts.bytes_of(self._frame.values[name])))
+            self._put(name, self._block_for(self._amounts.bytes_of(self._graph.values[name])))
 
-    def _overwritable(self, node: Node, ending: set[str]) -> str | None:
+    def _overwritable(self, node: Operation, ending: set[str]) -> str | None:
         """An operand of an elementwise op that is laid out like the result, and whose storage nothing else needs."""
-        if node.rule is None or node.rule.infer is not elementwise:
+        if node.access != "elementwise":
             return None
         for name in node.input_names:
             block = self._home.get(name)
@@ -92,8 +89,8 @@ class _Planner:
                 return name
         return None
 
-    def _like(self, name: str, node: Node) -> bool:
-        operand, result = self._frame.values[name], node.outputs[0]
+    def _like(self, name: str, node: Operation) -> bool:
+        operand, result = self._graph.values[name], node.outputs[0]
         if not (isinstance(operand, Tensor) and isinstance(result, Tensor)) or None in (operand.shape, result.shape):
             return False
         resolved = [tuple(map(self._amounts.sizes.resolve, each.shape or ())) for each in (operand, result)]

@@ -10,11 +10,11 @@ from dimsolve.context import Context
 from dimsolve.errors import Conflict, InvalidInput
 from dimsolve.expr.syntax.evaluate import evaluate
 from dimsolve.expr.syntax.printer import show_name
+from dimsolve.graph.core.errors import Impossible
+from dimsolve.graph.core.values import Tensor, Value
 from dimsolve.graph.costs.amounts import Amounts
-from dimsolve.graph.costs.model import Cost
-from dimsolve.graph.errors import Impossible
-from dimsolve.graph.sizes import Sizes
-from dimsolve.graph.values import Tensor, Value
+from dimsolve.graph.costs.totals import Cost
+from dimsolve.graph.shapes.sizes import Sizes
 from dimsolve.results import Reason, Result
 
 _LARGEST = 2**63 - 1  # no ONNX dim is greater

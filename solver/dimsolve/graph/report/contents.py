@@ -3,73 +3,68 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dimsolve.expr import syntax
 from dimsolve.expr.syntax import Node, call, conjuncts, within
-from dimsolve.graph.costs.questions import CostAt, Fit
-from dimsolve.graph.dtypes import BITS
+from dimsolve.graph.core.dtypes import BITS
 from dimsolve.graph.report.first_sizes import first_sizes
 from dimsolve.graph.report.trees import Trees
-from dimsolve.graph.requirements import Requirement
 
-if TYPE_CHECKING:
-    from dimsolve.graph.result import Inference
+Fields = dict[str, Any]
 
 _TOTALS = ("flops", "peak_bytes", "weight_bytes", "bytes")
 
 
-def contents_of(inference: Inference, title: str) -> dict[str, Any]:
-    trees, cost = Trees(), inference.cost
-    requires = [*(Requirement(fact, "given") for fact in inference.given), *inference.requires]
-    sizes = first_sizes(inference.input_symbols, (each.fact for each in requires), _asked_sizes(inference))
+def contents_of(document: Fields, title: str) -> Fields:
+    """`document` is that of `Inference.to_dict`."""
+    trees, cost = Trees(), document["cost"]
+    requires = [*({"fact": fact, "label": "given"} for fact in document["given"]), *document["requires"]]
+    sizes = first_sizes(document["input_symbols"], (each["fact"] for each in requires), _asked_sizes(document))
     contents = {
         "title": title,
         "sizes": [[name, str(size)] for name, size in sizes.items()],
-        "inputs": inference.inputs,
-        "outputs": inference.outputs,
-        "weights": inference.weights,
-        "tensors": list(_tensors(inference, trees)),
+        **{key: document[key] for key in ("inputs", "outputs", "weights", "unsupported")},
+        "tensors": list(_tensors(document, trees)),
         "requires": _claims(requires, trees),
-        "requiresComplete": inference.requires_complete,
-        "exactWhile": _claims(inference.exact_while, trees),
-        "dataSymbols": list(_data_symbols(inference, trees)),
-        "dataRequires": _claims(inference.data_requires, trees),
-        "unsupported": [each.to_dict() for each in inference.unsupported],
-        "totals": {name: {"text": getattr(cost, name), "tree": trees.add(getattr(cost, name))} for name in _TOTALS},
-        "exact": cost.exact,
-        "nodes": [
-            {"name": row.node, "op": row.op, "flopsTree": trees.add(row.flops), "liveTree": trees.add(row.live_bytes)}
-            for row in cost.nodes
-        ],
+        "requiresComplete": document["requires_complete"],
+        "exactWhile": _claims(document["exact_while"], trees),
+        "dataSymbols": list(_data_symbols(document, trees)),
+        "dataRequires": _claims(document["data_requires"], trees),
+        "totals": {name: {"text": cost[name], "tree": trees.add(cost[name])} for name in _TOTALS},
+        "exact": cost["exact"],
+        "nodes": [_node(row, trees) for row in cost["nodes"]],
     }
     return contents | {"trees": trees.rows}
 
 
-def _asked_sizes(inference: Inference) -> dict[str, int]:
-    at, fit = inference.answers.get("at"), inference.answers.get("fit")
-    sizes = dict(at.sizes) if isinstance(at, CostAt) else {}
-    return sizes | {fit.symbol: fit.value} if isinstance(fit, Fit) and fit.value is not None else sizes
+def _node(row: Fields, trees: Trees) -> Fields:
+    flops, live = trees.add(row["flops"]), trees.add(row["live_bytes"])
+    return {"name": row["node"], "op": row["op"], "flopsTree": flops, "liveTree": live}
 
 
-def _claims(requirements: Iterable[Requirement], trees: Trees) -> list[dict[str, Any]]:
-    return [
-        each.to_dict() | {"tree": trees.add(each.fact), "names": trees.parse(each.fact).names} for each in requirements
-    ]
+def _asked_sizes(document: Fields) -> dict[str, int]:
+    sizes, fit = dict(document["at"]["sizes"]) if "at" in document else {}, document.get("fit")
+    return sizes | {fit["symbol"]: fit["value"]} if fit and fit["value"] is not None else sizes
 
 
-def _tensors(inference: Inference, trees: Trees) -> Iterator[dict[str, Any]]:
-    for name, info in inference.tensors.items():
-        dims = None if info.shape is None else [{"text": str(dim), "tree": trees.add(dim)} for dim in info.shape]
-        yield {"name": name, "dtype": info.dtype, "bits": BITS.get(info.dtype or ""), "dims": dims}
+def _claims(requirements: Iterable[Fields], trees: Trees) -> list[Fields]:
+    return [each | {"tree": trees.add(each["fact"]), "names": trees.parse(each["fact"]).names} for each in requirements]
 
 
-def _data_symbols(inference: Inference, trees: Trees) -> Iterator[dict[str, Any]]:
-    required = [trees.parse(each.fact) for each in inference.data_requires]
-    for name, symbol in inference.data_symbols.items():
-        stated = [within(syntax.symbol(name), symbol.min, symbol.max), *map(trees.parse, symbol.facts), *required]
+def _tensors(document: Fields, trees: Trees) -> Iterator[Fields]:
+    for name, tensor in document["tensors"].items():
+        dims = tensor["shape"] and [{"text": str(dim), "tree": trees.add(dim)} for dim in tensor["shape"]]
+        yield {"name": name, "dtype": tensor["dtype"], "bits": BITS.get(tensor["dtype"]), "dims": dims}
+
+
+def _data_symbols(document: Fields, trees: Trees) -> Iterator[Fields]:
+    required = [trees.parse(each["fact"]) for each in document["data_requires"]]
+    for name, symbol in document["data_symbols"].items():
+        bounds = within(syntax.symbol(name), symbol["min"], symbol["max"])
+        stated = [bounds, *map(trees.parse, symbol["facts"]), *required]
         claims = [part for claim in stated if name in claim.names for part in conjuncts(claim)]
-        yield {"name": name, "label": symbol.label, "facts": symbol.facts} | {
+        yield {"name": name, "label": symbol["label"], "facts": symbol["facts"]} | {
             key: [trees.add_tree(limit) for claim in claims if (limit := _limit(name, claim, is_upper))]
             for key, is_upper in (("lowTrees", False), ("highTrees", True))
         }

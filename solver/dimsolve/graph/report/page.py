@@ -7,21 +7,18 @@ import hashlib
 import json
 from importlib.resources import files
 from string import Template
-from typing import TYPE_CHECKING
+from typing import Any
 
 from dimsolve.graph.report.contents import contents_of
-
-if TYPE_CHECKING:
-    from dimsolve.graph.result import Inference
 
 _STYLES = ("theme.css", "report.css")
 _SCRIPTS = ("dom.js", "formulas.js", "figures.js", "numbers.js", "chart.js", "tensors.js", "report.js")
 
 
-def render(inference: Inference, title: str) -> str:
+def render(document: dict[str, Any], title: str) -> str:
     """The model's own text goes in as JSON only, and the page's policy lets nothing run but its own scripts."""
     styles, scripts = [_static(name) for name in _STYLES], [_static(name) for name in _SCRIPTS]
-    contents = json.dumps(contents_of(inference, title), separators=(",", ":"))
+    contents = json.dumps(contents_of(document, title), separators=(",", ":"))
     return Template(_static("report.html")).substitute(
         policy=f"default-src 'none'; img-src data:; style-src {_hashes(styles)}; script-src {_hashes(scripts)}",
         styles="\n".join(f"<style>{text}</style>" for text in styles),

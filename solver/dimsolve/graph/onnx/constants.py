@@ -1,0 +1,60 @@
+"""Weights and constants: their shapes always, their elements only where a size could depend on them."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from onnx import SparseTensorProto, TensorProto, numpy_helper
+
+from dimsolve.graph.core.dtypes import EXACT_UP_TO, INTEGER_RANGES
+from dimsolve.graph.core.errors import invalid_model
+from dimsolve.graph.core.values import Tensor
+from dimsolve.graph.onnx.dtypes import NAMES
+from dimsolve.graph.shapes.patterns import pattern_of
+
+_MAX_INTEGERS = 1024  # enough for the sizes of any real Split
+_MAX_FLOATS = 16  # scales and regions of interest
+_MAX_INDICES = 2**20
+
+
+class Constants:
+    """Reads tensors. Exports repeat the same few scalars thousands of times, so each is decoded once."""
+
+    def __init__(self) -> None:
+        self._decoded: dict[tuple[int, tuple[int, ...], bytes], Tensor] = {}
+
+    def read(self, proto: TensorProto, label: str) -> Tensor:
+        shape, code = tuple(proto.dims), proto.data_type
+        dtype, size = NAMES.get(code), math.prod(shape)
+        if shape and min(shape) < 0:
+            raise invalid_model(f"{label}: the tensor has a negative dim, {list(shape)}")
+        if size > _decoded_up_to(dtype) or proto.data_location == TensorProto.EXTERNAL:
+            return Tensor(shape, dtype)
+        raw = proto.raw_data
+        if not raw:
+            return _decode(proto, label)
+        key = (code, shape, raw)
+        if key not in self._decoded:
+            self._decoded[key] = _decode(proto, label)
+        return self._decoded[key]
+
+
+def read_sparse(proto: SparseTensorProto) -> Tensor:
+    return Tensor(tuple(proto.dims), NAMES.get(proto.values.data_type))
+
+
+def _decoded_up_to(dtype: str | None) -> int:
+    if dtype in ("int64", "int32"):
+        return _MAX_INDICES
+    return _MAX_FLOATS if dtype in EXACT_UP_TO or dtype in INTEGER_RANGES or dtype == "bool" else -1
+
+
+def _decode(proto: TensorProto, label: str) -> Tensor:
+    try:
+        array = numpy_helper.to_array(proto)
+    except ValueError:
+        raise invalid_model(f"{label}: the tensor's data does not fill its shape {list(proto.dims)}") from None
+    values = tuple(array.ravel().tolist()) if array.size <= _MAX_INTEGERS else None
+    indices = array.dtype.kind == "i" and array.size > 1
+    return Tensor(array.shape, NAMES[proto.data_type], values, pattern_of(array.astype(np.int64)) if indices else None)

@@ -1,0 +1,252 @@
+"""Running the shape rules over a graph, its subgraphs and its functions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto
+
+from dimsolve.graph.core import dataflow
+from dimsolve.graph.core.dims import Formula
+from dimsolve.graph.core.errors import Impossible, Operand, UnknownRank, invalid_model
+from dimsolve.graph.core.graph import Body, Graph
+from dimsolve.graph.core.values import Tensor, Value
+from dimsolve.graph.onnx.constants import Constants, read_sparse
+from dimsolve.graph.onnx.files import captured, check_names, in_running_order, node_name
+from dimsolve.graph.onnx.node import RULES, Node, Outputs, Rule, standard_domain
+from dimsolve.graph.onnx.schemas import Signature, signature
+from dimsolve.graph.shapes.model import Progress
+from dimsolve.graph.shapes.sizes import Sizes
+
+_NO_ATTRIBUTES: Mapping[str, AttributeProto] = {}
+_MAX_DEPTH = 48  # of nested subgraphs and calls, well inside Python's recursion limit
+_MAX_NODES = 5_000_000  # visited in all; functions that call each other twice can make a small file endless
+
+
+@dataclass
+class Run:
+    """What all the frames of one inference share."""
+
+    sizes: Sizes
+    functions: dict[tuple[str, str, str], FunctionProto]
+    constants: Constants = field(default_factory=Constants)
+    visited: int = 0
+
+
+class _OutOfOrder(Exception):
+    """A node reads a tensor that no earlier node made."""
+
+
+class Frame(Graph):
+    """The tensors and nodes of one graph, subgraph or function call."""
+
+    def __init__(
+        self,
+        run: Run,
+        opsets: Mapping[str, int],
+        outer: Frame | None = None,
+        arguments: Mapping[str, AttributeProto] | None = None,
+        prefix: str = "",
+        depth: int = 0,
+    ) -> None:
+        if depth > _MAX_DEPTH:
+            raise invalid_model(f"{run.sizes.label}: a function calls itself, or nesting is over {_MAX_DEPTH} deep")
+        super().__init__()
+        self.run = run
+        self.sizes = run.sizes
+        self.constants = run.constants
+        self._opsets = opsets
+        self._outer = outer
+        self._arguments = arguments
+        self._prefix = prefix
+        self._depth = depth
+
+    @classmethod
+    def of_model(cls, model: ModelProto, sizes: Sizes) -> Frame:
+        functions = {(standard_domain(each.domain), each.name, each.overload): each for each in model.functions}
+        return cls(Run(sizes, functions), _opsets(model.opset_import))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.values or (self._outer is not None and name in self._outer)
+
+    def lookup(self, name: str) -> Value | None:
+        if name in self.values:
+            return self.values[name]
+        if self._outer is None:
+            raise _OutOfOrder
+        return self._outer.lookup(name)
+
+    def run_graph(self, graph: GraphProto, inputs: Mapping[str, Value], progress: Progress | None = None) -> None:
+        for tensor in graph.initializer:
+            self.values[tensor.name] = self.constants.read(tensor, f"initializer {tensor.name}")
+        self.values.update((sparse.values.name, read_sparse(sparse)) for sparse in graph.sparse_initializer)
+        self.weights = [name for name in self.values if name not in inputs]
+        self.values.update(inputs)
+        self.input_names = list(inputs)
+        self._run_nodes(graph.node, [output.name for output in graph.output], progress)
+
+    def run_subgraph(self, node: Node, attribute: str, inputs: Sequence[Value]) -> Frame:
+        graph: GraphProto = node.attribute(attribute, AttributeProto.GRAPH)
+        if len(graph.input) != len(inputs):
+            raise node.error(f"'{attribute}' must have {len(inputs)} inputs, not {len(graph.input)}")
+        frame = Frame(self.run, self._opsets, self, self._arguments, self._prefix, self._depth + 1)
+        frame.run_graph(graph, {formal.name: value for formal, value in zip(graph.input, inputs, strict=True)})
+        self.sizes.label = node.label
+        return frame
+
+    def _run_nodes(self, protos: Sequence[NodeProto], outputs: list[str], progress: Progress | None = None) -> None:
+        def transfer(proto: NodeProto, frame: Frame) -> Frame:
+            frame._run_node(proto)  # each name is bound once, so one frame can serve as every point's state
+            if progress:
+                progress(len(frame.nodes), len(protos))
+            return frame
+
+        try:
+            dataflow.solve(dataflow.FlowGraph.chain(protos), self, transfer, lambda frames: frames[0])
+        except _OutOfOrder:
+            remaining = in_running_order(protos[len(self.nodes) :], self)
+            dataflow.solve(dataflow.FlowGraph.chain(remaining), self, transfer, lambda frames: frames[0])
+        for name in outputs:
+            if name not in self:
+                raise invalid_model(f"nothing defines the output '{name}'")
+        check_names(self.values)
+        self.output_names = outputs
+        self.outputs = [self.lookup(name) or Tensor(None) for name in outputs]
+
+    def _run_node(self, proto: NodeProto) -> None:
+        op, domain = proto.op_type, standard_domain(proto.domain)
+        name = proto.name or node_name(proto)
+        check_names((name, op))
+        name = self._prefix + name
+        node = Node(self, f"{domain}.{op}" if domain else op, name, proto.input[:], proto.output[:], self._bound(proto))
+        node.inputs = [self.lookup(each) if each else None for each in node.input_names]
+        node.opset = self._opsets.get(domain, 0)
+        rule = RULES.get((domain, op))
+        if rule is None or domain or op in ("If", "Loop", "Scan", "SequenceMap"):
+            self._capture(node, proto)
+        self.sizes.label = node.label
+        self.run.visited += 1
+        if self.run.visited > _MAX_NODES:
+            raise node.error(f"the model expands to more than {_MAX_NODES:,} nodes")
+        try:
+            node.outputs = self._infer(node, rule, proto, domain)
+        except Impossible as conflict:
+            conflict.operands = conflict.operands or self._operands(node)
+            raise
+        for output, value in zip(node.output_names, node.outputs, strict=False):
+            if output in self.values:
+                raise node.error(f"its output '{output}' is already defined")
+            if output:
+                self.values[output] = value
+        node.attributes = _NO_ATTRIBUTES  # no longer needed, and most of a node's memory
+        self.nodes.append(node)
+
+    def _capture(self, node: Node, proto: NodeProto) -> None:
+        if names := captured(proto):
+            if not all(name in self for name in names):
+                raise _OutOfOrder
+            node.captures = names
+
+    def _bound(self, proto: NodeProto) -> dict[str, AttributeProto]:
+        """A node's attributes, with references to those of the enclosing function filled in."""
+        attributes = {attribute.name: attribute for attribute in proto.attribute}
+        if self._arguments is None:
+            return attributes
+        bound = {name: self._arguments.get(a.ref_attr_name) if a.ref_attr_name else a for name, a in attributes.items()}
+        return {name: attribute for name, attribute in bound.items() if attribute is not None}
+
+    def _infer(self, node: Node, rule: Rule | None, proto: NodeProto, domain: str) -> list[Value]:
+        function = self.run.functions.get((domain, proto.op_type, proto.overload)) if self.run.functions else None
+        if function is not None and (rule is None or not domain):
+            return self._call(node, function)
+        if rule is None:
+            self.sizes.unsupported[node.name, node.op] = None
+            node.access = "unknown"
+            node.incomplete()
+            return [Tensor(None) for _ in node.output_names]
+        if not domain and node.opset < 1:
+            raise node.error("the model imports no opset of the standard domain")
+        schema = None if domain else _checked_signature(node)
+        node.access, node.flops_per_element = rule.access, rule.flops
+        if not rule.complete:
+            node.incomplete()
+        try:
+            results = _listed(rule.infer(node))
+        except UnknownRank:
+            node.incomplete()
+            results = []
+        results += [Tensor(None)] * (len(node.output_names) - len(results))
+        return [self._finished(node, schema, index, results[index]) for index in range(len(node.output_names))]
+
+    def _finished(self, node: Node, schema: Signature | None, index: int, value: Value) -> Value:
+        """A rule's result with its dims simplified, and the dtype that the schema gives it if the rule gave none."""
+        if not isinstance(value, Tensor):
+            return value
+        if value.shape is None:
+            node.incomplete()
+        else:
+            for dim in value.shape:
+                if type(dim) is Formula and not dim.settled:
+                    value = replace(value, shape=tuple(map(self.sizes.simplify, value.shape)))
+                    break
+        if value.dtype is None and schema is not None and schema.output_dtypes:
+            source = schema.output_dtypes[min(index, len(schema.output_dtypes) - 1)]
+            if isinstance(source, int):
+                source = getattr(node.inputs[source], "dtype", None) if node.has(source) else None
+            value = Tensor(value.shape, source, value.values, value.pattern)
+        return value
+
+    def _call(self, node: Node, function: FunctionProto) -> list[Value]:
+        if len(node.inputs) > len(function.input) or len(node.output_names) > len(function.output):
+            raise node.error("it has more inputs or outputs than its function")
+        arguments = {default.name: default for default in function.attribute_proto} | dict(node.attributes)
+        opsets = {**self._opsets, **_opsets(function.opset_import)}
+        frame = Frame(self.run, opsets, None, arguments, f"{node.name}/", self._depth + 1)
+        frame.values = dict.fromkeys(function.input) | dict(zip(function.input, node.inputs, strict=False))
+        frame._run_nodes(function.node, list(function.output))
+        node.bodies = (Body(frame, fused=True),)
+        return frame.outputs[: len(node.output_names)]
+
+    def _operands(self, node: Node) -> tuple[Operand, ...]:
+        return tuple(
+            Operand(name, tuple(dim if isinstance(dim, int) else dim.text for dim in value.shape), self._source(name))
+            for name, value in zip(node.input_names, node.inputs, strict=True)
+            if isinstance(value, Tensor) and value.shape is not None
+        )
+
+    def _source(self, name: str) -> str:
+        if name not in self.values and self._outer is not None:
+            return self._outer._source(name)
+        otherwise = f"initializer {name}" if name in self.weights else f"input {name}"
+        return next((node.label for node in self.nodes if name in node.output_names), otherwise)
+
+
+def _opsets(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
+    return {standard_domain(entry.domain): entry.version for entry in imports}
+
+
+def _listed(outputs: Outputs) -> list[Value]:
+    if isinstance(outputs, tuple):
+        return [Tensor(outputs)]
+    if isinstance(outputs, list):
+        return [Tensor(each) if isinstance(each, tuple) else each for each in outputs]
+    return [outputs]  # type: ignore[list-item]
+
+
+def _checked_signature(node: Node) -> Signature | None:
+    schema = signature(node.op, min(node.opset, 2**31 - 1))
+    if schema is None:
+        return None
+    for name, attribute in node.attributes.items():
+        if attribute.type != schema.attribute_types.get(name, attribute.type):
+            node.attribute(name, schema.attribute_types[name])
+    for name in schema.required_attributes:
+        if name not in node.attributes:
+            raise node.error(f"attribute '{name}' is missing")
+    for index, name in schema.required_inputs:
+        if not node.has(index):
+            raise node.error(f"input '{name}' is missing")
+    if len(node.inputs) > schema.max_inputs or not 0 < len(node.output_names) <= schema.max_outputs:
+        raise node.error(f"it cannot have {len(node.inputs)} inputs and {len(node.output_names)} outputs")
+    return schema

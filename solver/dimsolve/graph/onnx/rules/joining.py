@@ -1,0 +1,145 @@
+"""Ops that join tensors, split them, or pad them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dimsolve.graph.core.dims import Dim, Shape, all_of, any_of, ceildiv, ge, is_empty, le, lt, minimum, total
+from dimsolve.graph.core.errors import UnknownRank
+from dimsolve.graph.core.values import Fed, Pattern, Spread, Tensor, from_array, small_size
+from dimsolve.graph.onnx.node import Node, Outputs, rule
+from dimsolve.graph.onnx.rules.creation import sizes_from
+from dimsolve.graph.onnx.rules.layout import divided, given_axes
+from dimsolve.graph.shapes import patterns
+
+
+def with_dim(shape: Shape, axis: int, dim: Dim) -> Shape:
+    return (*shape[:axis], dim, *shape[axis + 1 :])
+
+
+@rule("Concat", flops=0)
+def concat(node: Node) -> Outputs:
+    return concatenated(node, node.tensors(), node.get_int("axis"))
+
+
+def concatenated(node: Node, parts: Sequence[Tensor], axis: int) -> Tensor:
+    shapes = [part.shape for part in parts if part.shape is not None]
+    if not shapes:
+        raise UnknownRank
+    rank, dtype = len(shapes[0]), next((part.dtype for part in parts if part.dtype), None)
+    if any(len(shape) != rank for shape in shapes):
+        raise node.impossible(f"its inputs have different ranks, {[len(shape) for shape in shapes]}")
+    axis = node.axis(axis, rank)
+    dims = list(shapes[0])
+    for other in shapes[1:] if rank > 1 else ():
+        dims = [dim if at == axis else node.equate(dim, other[at]) for at, dim in enumerate(dims)]
+    dims[axis] = total([shape[axis] for shape in shapes])
+    if len(shapes) < len(parts):
+        node.incomplete()
+        return Tensor(with_dim(tuple(dims), axis, node.fresh(low=dims[axis])), dtype)
+    shape = tuple(dims)
+    if small_size(shape) is None or all(part.values is None for part in parts):
+        return Tensor(shape, dtype, None, _joined_pattern(node, parts, axis == rank - 1))
+    columns = [part.values or (None,) * (small_size(part.shape) or 0) for part in parts]
+    if axis == 0:
+        values = tuple(value for column in columns for value in column)
+        return Tensor(shape, dtype, values if len(values) == small_size(shape) else None)
+    if any(small_size(each) is None for each in shapes):
+        return Tensor(shape, dtype)
+    arrays = [Tensor(part.shape, dtype, column).array() for part, column in zip(parts, columns, strict=True)]
+    return from_array(np.concatenate(arrays, axis), dtype)  # type: ignore[arg-type]
+
+
+def _joined_pattern(node: Node, parts: Sequence[Tensor], on_last_axis: bool) -> Pattern | None:
+    """Index tuples for `GatherND` and `ScatterND` are stacked from one tensor for each axis."""
+    if all(isinstance(part.pattern, Fed) for part in parts):
+        return Fed()
+    if not on_last_axis or any(not part.shape or part.shape[-1] != 1 for part in parts):
+        return None
+    found = [extremes for part in parts if (extremes := patterns.extremes(node.sizes, part)) is not None]
+    return Spread(tuple(found)) if len(found) == len(parts) else None
+
+
+@rule("Split", flops=0)
+def split(node: Node) -> Outputs:
+    source, shape = node.tensor(0), node.shape(0)
+    axis = node.axis(node.get_int("axis", 0), len(shape))
+    return pieces(source, axis, _split_lengths(node, shape[axis], len(node.output_names)))
+
+
+def pieces(source: Tensor, axis: int, lengths: Sequence[Dim]) -> list[Tensor]:
+    array = source.array()
+    if array is not None and all(type(length) is int for length in lengths):
+        return [from_array(part, source.dtype) for part in np.split(array, np.cumsum(lengths)[:-1], axis)]  # type: ignore[arg-type]
+    kept = patterns.subset(source)
+    return [Tensor(with_dim(source.shape or (), axis, length), source.dtype, None, kept) for length in lengths]
+
+
+def _split_lengths(node: Node, dim: Dim, count: int) -> Sequence[Dim]:
+    if node.has(1) or "split" in node.attributes:
+        lengths = sizes_from(node, 1, count) if node.has(1) else tuple(node.get_ints("split"))
+        if len(lengths) != count or any(isinstance(length, int) and length < 0 for length in lengths):
+            raise node.error(f"split {list(lengths)} does not describe its {count} outputs")
+        node.equate(dim, total(lengths))
+        return lengths
+    if "num_outputs" not in node.attributes:
+        return [divided(node, dim, count)] * count
+    if node.get_int("num_outputs") != count:
+        raise node.error(f"num_outputs is {node.get_int('num_outputs')}, but it has {count} outputs")
+    most = node.sizes.simplify(ceildiv(dim, count))
+    last = node.sizes.simplify(dim - most * (count - 1))
+    node.require(ge(last, 0))
+    return [most] * (count - 1) + [last]
+
+
+@rule("Pad", flops=0)
+def pad(node: Node) -> Outputs:
+    mode = node.get_text("mode", "constant", among=("constant", "reflect", "edge", "wrap"))
+    shape = list(node.shape(0))
+    try:
+        listed = given_axes(node, 3)
+    except UnknownRank:
+        return tuple(node.fresh() for _ in shape)
+    axes = range(len(shape)) if listed is None else node.axes(listed, len(shape))
+    pads = node.integers(1, 2 * len(axes)) if node.has(1) else node.get_ints("pads")
+    if len(pads) != 2 * len(axes):
+        raise node.error(f"pads must have {2 * len(axes)} entries, not {len(pads)}")
+    limits = []
+    for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
+        if before is None or after is None:
+            shape[axis] = node.fresh()
+        elif before != 0 or after != 0:
+            kept = shape[axis] + minimum(before, 0) + minimum(after, 0)  # negative pads crop first
+            if mode != "constant":
+                if not node.holds(all_of(ge(before, 0), ge(after, 0))):
+                    node.incomplete()  # the spec does not say whether these modes may crop a dim to nothing
+                fits = all_of(lt(before, kept), lt(after, kept)) if mode == "reflect" else ge(kept, 1)
+                limits.append(any_of(all_of(le(before, 0), le(after, 0)), fits))
+            shape[axis] = node.sizes.simplify(shape[axis] + before + after)
+            node.require(ge(shape[axis], 0))
+    for limit in limits:
+        if not node.holds(limit):
+            node.require(any_of(is_empty(tuple(shape)), limit))
+    return _padded_values(node, tuple(shape), pads) if mode == "constant" else tuple(shape)
+
+
+def _padded_values(node: Node, shape: Shape, pads: Sequence[Dim | None]) -> Tensor:
+    source = node.tensor(0)
+    if source.values is None or len(shape) != 1 or source.dtype != "int64" or small_size(shape) is None:
+        return Tensor(shape)
+    before, after = pads or (0, 0)
+    if not (isinstance(before, int) and isinstance(after, int)) or min(before, after) < 0:
+        return Tensor(shape)
+    fill = node.values(2, 1) if node.has(2) else (0,) if node.has(1) else (None,)
+    return Tensor(shape, source.dtype, fill * before + source.values + fill * after)
+
+
+@rule("CenterCropPad", flops=0)
+def center_crop_pad(node: Node) -> Outputs:
+    shape = list(node.shape(0))
+    axes = node.axes(node.get_ints("axes", range(len(shape))), len(shape))
+    for axis, dim in zip(axes, sizes_from(node, 1, len(axes)), strict=True):
+        shape[axis] = dim
+    return tuple(shape)

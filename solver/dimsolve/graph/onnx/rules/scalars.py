@@ -1,0 +1,196 @@
+"""Elementwise ops on single tracked elements. Each gives None where the result is not known exactly."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from dimsolve.graph.core import dims, reals
+from dimsolve.graph.core.dims import Condition, Dim, Formula, Truth, all_of, any_of, ge, gt, le, ne, negate, select
+from dimsolve.graph.core.dtypes import EXACT_UP_TO, INTEGER_RANGES
+from dimsolve.graph.core.reals import Real
+from dimsolve.graph.core.values import Scalar
+from dimsolve.graph.onnx.node import Node
+
+_COMPARISONS = {"Equal": dims.eq, "Less": dims.lt, "LessOrEqual": le, "Greater": gt, "GreaterOrEqual": ge}
+_ON_INTEGERS: dict[str, Callable[..., Dim]] = {
+    "Add": operator.add,
+    "Sub": operator.sub,
+    "Mul": operator.mul,
+    "Neg": operator.neg,
+    "Min": dims.minimum,
+    "Max": dims.maximum,
+    "Relu": lambda a: dims.maximum(a, 0),
+    "Abs": lambda a: dims.maximum(a, -a),
+    "Sign": lambda a: dims.maximum(dims.minimum(a, 1), -1),
+}
+_ON_TRUTHS: dict[str, Callable[..., Truth]] = {
+    "And": all_of,
+    "Or": any_of,
+    "Not": negate,
+    "Xor": lambda a, b: any_of(all_of(a, negate(b)), all_of(negate(a), b)),
+    "Equal": lambda a, b: any_of(all_of(a, b), all_of(negate(a), negate(b))),
+}
+_ON_FLOATS: dict[str, Callable[..., Any]] = {  # only those that IEEE 754 rounds the same everywhere
+    "Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide, "Neg": np.negative, "Abs": np.abs,
+    "Min": np.minimum, "Max": np.maximum, "Floor": np.floor, "Ceil": np.ceil, "Round": np.rint, "Sqrt": np.sqrt,
+    "Reciprocal": np.reciprocal, "Equal": np.equal, "Less": np.less, "LessOrEqual": np.less_equal,
+    "Greater": np.greater, "GreaterOrEqual": np.greater_equal,
+}  # fmt: skip
+
+_LEFT_AS_WRITTEN = 64  # characters; a short intermediate is simplified only once it is used as a dim
+
+TRACKED_OPS = frozenset({*_ON_INTEGERS, *_ON_TRUTHS, *_ON_FLOATS, "Mod", "Pow", "Where"})
+
+
+def apply(node: Node, op: str, dtype: str | None, *operands: Any) -> Scalar:
+    """`op` on operands of type `dtype`."""
+    if op == "Where":
+        return _where(node, *operands)
+    if any(operand is None for operand in operands):
+        return None
+    if dtype == "bool":
+        return _decided(node, _ON_TRUTHS[op](*operands)) if op in _ON_TRUTHS else None
+    if dtype in INTEGER_RANGES:
+        return _on_integers(node, op, dtype, *operands)
+    if dtype is None or dtype not in EXACT_UP_TO:
+        return None
+    if op == "Relu":
+        op, operands = "Max", (*operands, 0.0)
+    if all(isinstance(operand, float | int) for operand in operands):
+        return _on_floats(op, dtype, *operands)
+    return _on_reals(node, op, dtype, *operands)
+
+
+def _decided(node: Node, claim: Truth) -> Truth:
+    verdict = node.sizes.decide(claim)
+    return claim if verdict is None else verdict
+
+
+def _where(node: Node, condition: Scalar, then: Scalar, otherwise: Scalar) -> Scalar:
+    if isinstance(condition, bool):
+        return then if condition else otherwise
+    if isinstance(condition, Condition) and type(then) in (int, Formula) and type(otherwise) in (int, Formula):
+        return node.sizes.simplify(select(condition, then, otherwise))  # type: ignore[arg-type]
+    return then if then == otherwise else None
+
+
+def _on_integers(node: Node, op: str, dtype: str | None, *operands: Any) -> Scalar:
+    if op in _COMPARISONS:
+        return _decided(node, _COMPARISONS[op](*operands))
+    if op in _ON_INTEGERS:
+        return _within(node, _ON_INTEGERS[op](*operands), dtype)
+    if op == "Pow" and isinstance(operands[1], int | float) and operands[1] in range(9):
+        return _within(node, dims.product([operands[0]] * int(operands[1])), dtype)
+    if op not in ("Div", "Mod"):
+        return None
+    numerator, divisor = operands
+    node.require(ne(divisor, 0))
+    floors = (op == "Mod" and not node.get_int("fmod", 0)) or node.holds(all_of(ge(numerator, 0), gt(divisor, 0)))
+    if op == "Div":
+        return _within(node, numerator // divisor if floors else dims.truncdiv(numerator, divisor), dtype)
+    return _within(node, numerator % divisor if floors else dims.truncmod(numerator, divisor), dtype)
+
+
+def _within(node: Node, value: Dim, dtype: str | None) -> Dim | None:
+    """`value`, unless it may wrap around in `dtype`."""
+    low, high = INTEGER_RANGES[dtype]
+    if isinstance(value, int):
+        return value if low <= value <= high else None
+    if dtype == "int64" and len(value.text) < _LEFT_AS_WRITTEN:
+        return value
+    value = node.sizes.simplify(value)
+    if dtype == "int64":
+        return value
+    fits = all_of(ge(value, low), le(value, high))
+    return value if node.holds(fits) or (dtype == "int32" and node.sizes.rely_on([fits])) else None
+
+
+def _on_floats(op: str, dtype: str, *operands: float) -> Scalar:
+    if op == "Pow" and operands[1] in (0.5, 2):
+        op, operands = ("Sqrt", operands[:1]) if operands[1] == 0.5 else ("Mul", (operands[0], operands[0]))
+    if op not in _ON_FLOATS:
+        return None
+    with np.errstate(all="ignore"):
+        result: float | bool = _ON_FLOATS[op](*[np.array(operand, dtype) for operand in operands]).item()
+    return result
+
+
+def _on_reals(node: Node, op: str, dtype: str, *operands: Any) -> Scalar:
+    if op in ("Floor", "Ceil"):
+        return to_float(node, round_real(node, operands[0], up=op == "Ceil"), dtype)
+    if op == "Neg":
+        return reals.combine("Mul", operands[0], -1.0, dtype)
+    if op == "Reciprocal":
+        op, operands = "Div", (1.0, operands[0])
+    exact = [operand if isinstance(operand, Real) else _constant(operand) for operand in operands]
+    if len(exact) != 2 or exact[0] is None or exact[1] is None:
+        return None
+    left, right = exact[0], exact[1]
+    if op in reals.OPERATIONS:
+        unsafe = op == "Div" and not node.holds(gt(right.numerator, 0))
+        return None if unsafe else reals.combine(op, operands[0], operands[1], dtype)
+    if left.roundings or right.roundings:
+        return None
+    sides = (left.numerator * right.denominator, right.numerator * left.denominator)
+    if op in _COMPARISONS:
+        return _decided(node, _COMPARISONS[op](*sides)) if node.sizes.rely_on(left.limits + right.limits) else None
+    if op in ("Min", "Max"):
+        return Real(_ON_INTEGERS[op](*sides), left.denominator * right.denominator, 0, (*left.limits, *right.limits))
+    return None
+
+
+def _constant(value: Any) -> Real | None:
+    return reals.of_constant(value) if isinstance(value, float) else None
+
+
+def round_real(node: Node, value: Scalar, up: bool) -> Dim | None:
+    """The ceiling or the floor of a float, as an integer."""
+    if isinstance(value, float):
+        return int(np.ceil(value) if up else np.floor(value)) if np.isfinite(value) else None
+    found = reals.rounded(value, up) if isinstance(value, Real) else None
+    return node.sizes.simplify(found[0]) if found is not None and node.sizes.rely_on(found[1]) else None
+
+
+def to_float(node: Node, value: Dim | float | None, dtype: str) -> Scalar:
+    if isinstance(value, Formula):
+        value = node.sizes.simplify(value)
+    if isinstance(value, Formula):
+        return reals.of_size(value, dtype)
+    with np.errstate(over="ignore"):
+        return None if value is None else float(np.array(value).astype(dtype))
+
+
+def cast(node: Node, value: Scalar, dtype: str | None) -> Scalar:
+    if value is None or dtype is None:
+        return None
+    if dtype == "bool":
+        if isinstance(value, Real):
+            return None
+        return _decided(node, ne(value, 0)) if isinstance(value, Formula) else _truth(value)
+    if isinstance(value, bool | Condition):
+        value = node.sizes.simplify(select(value, 1, 0))
+    if dtype in EXACT_UP_TO:
+        return reals.converted(value, dtype) if isinstance(value, Real) else to_float(node, value, dtype)
+    if dtype not in INTEGER_RANGES:
+        return None
+    whole = value if isinstance(value, int | Formula) else _truncated(node, value)
+    return None if whole is None else _within(node, whole, dtype)
+
+
+def _truth(value: float | Condition) -> Truth:
+    return value if isinstance(value, Condition) else value != 0
+
+
+def _truncated(node: Node, value: float | Real) -> Dim | None:
+    if isinstance(value, float):
+        return round_real(node, value, up=value < 0)
+    positive = ge(value.numerator, 0)
+    floor = round_real(node, value, up=False)
+    if floor is None or node.holds(positive):
+        return floor
+    ceiling = round_real(node, value, up=True)
+    return None if ceiling is None else select(positive, floor, ceiling)
