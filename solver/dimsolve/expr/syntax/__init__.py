@@ -1,5 +1,10 @@
-"""Expressions and claims as they were written: the tree, and its ways in and out."""
+"""Expressions and claims as they were written: the tree, and its ways in and out. Other layers import from here."""
 
+from dimsolve.expr.syntax.definedness import conditions, defined
+from dimsolve.expr.syntax.evaluate import Undefined, evaluate, holds, truncdiv
+from dimsolve.expr.syntax.magnitude import outgrown
+from dimsolve.expr.syntax.parser import Parser
+from dimsolve.expr.syntax.printer import LEAST_TOO_LONG, show, show_name
 from dimsolve.expr.syntax.tree import (
     CLAIM_OPS,
     COMPARISONS,
@@ -13,6 +18,7 @@ from dimsolve.expr.syntax.tree import (
     conjuncts,
     equated,
     integer,
+    interned,
     negation,
     product,
     substitute,
@@ -27,19 +33,31 @@ __all__ = [
     "COMPARISONS",
     "DIVISIONS",
     "FALSE",
+    "LEAST_TOO_LONG",
     "TRUE",
     "Node",
+    "Parser",
+    "Undefined",
     "all_of",
     "any_of",
     "call",
+    "conditions",
     "conjuncts",
+    "defined",
     "equated",
+    "evaluate",
+    "holds",
     "integer",
+    "interned",
     "negation",
+    "outgrown",
     "product",
+    "show",
+    "show_name",
     "substitute",
     "symbol",
     "total",
+    "truncdiv",
     "walk",
     "within",
 ]

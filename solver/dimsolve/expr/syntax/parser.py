@@ -1,4 +1,4 @@
-"""Turns what a caller passes (text, an integer, a SymPy expression) into a syntax tree, once."""
+"""Turns what a caller passes (text, a tree, an integer, a SymPy expression) into a syntax tree, once."""
 
 from __future__ import annotations
 
@@ -17,45 +17,38 @@ _GROWERS = ("**", "^", ".", "<<", "pow", "shift", "round")
 
 
 class Parser:
-    """The same text gives the same node, which is what lets answers be remembered by node."""
+    """Reads within `limits`, and remembers the texts it has read lately."""
 
     def __init__(self, limits: Limits = DEFAULT_LIMITS) -> None:
         self.limits = limits
         self._expressions: dict[str, Node] = {}
         self.claims: dict[str, Node] = {}
-        self._joined: dict[tuple[str, Node, Node], Node] = {}
         self._shared: Shared = {}
 
     def expression(self, source: object) -> Node:
         """An integer expression."""
+        if type(source) is Node:
+            return _checked_expression(source)
         text = source if type(source) is str else self._text_of(source)
         node = self._expressions.get(text)
         if node is None:
-            node = self.read(text)
-            if node.is_claim:
-                raise InvalidInput("expected an integer expression, but this is a claim", "type_mismatch", 1)
-            self._expressions[text] = node
+            node = self._expressions[text] = _checked_expression(self.read(text))
         return node
 
     def claim(self, source: object) -> Node:
         """Something that is true or false."""
+        if type(source) is Node:
+            return _checked_claim(source)
         if isinstance(source, bool):
             return TRUE if source else FALSE
         text = source if type(source) is str else self._text_of(source)
         node = self.claims.get(text)
         if node is None:
-            node = self.read(text)
-            if not node.is_claim:
-                raise InvalidInput("expected a claim such as 'n == 8', but this is an integer", "type_mismatch", 1)
-            self.claims[text] = node
+            node = self.claims[text] = _checked_claim(self.read(text))
         return node
 
     def join(self, op: str, left: Node, right: Node) -> Node:
-        key = op, left, right
-        if key not in self._joined:
-            self._forget_if_full()
-            self._joined[key] = Node(op, (left, right))
-        return self._joined[key]
+        return Node(op, (left, right))
 
     def read(self, text: str) -> Node:
         """An expression or a claim, whichever the text is."""
@@ -71,7 +64,7 @@ class Parser:
         return node
 
     def _forget_if_full(self) -> None:
-        tables: tuple[dict[Any, Node], ...] = self._expressions, self.claims, self._joined, self._shared
+        tables: tuple[dict[Any, Node], ...] = self._expressions, self.claims, self._shared
         if sum(map(len, tables)) > _REMEMBERED:
             for table in tables:
                 table.clear()
@@ -86,3 +79,15 @@ class Parser:
         if isinstance(source, bool) or not hasattr(source, "__index__"):
             raise InvalidInput(f"expected text, an integer or a SymPy expression, not {source!r}", "type_mismatch")
         return str(checked_literal(operator.index(source), self.limits))
+
+
+def _checked_expression(node: Node) -> Node:
+    if node.is_claim:
+        raise InvalidInput("expected an integer expression, but this is a claim", "type_mismatch", 1)
+    return node
+
+
+def _checked_claim(node: Node) -> Node:
+    if not node.is_claim:
+        raise InvalidInput("expected a claim such as 'n == 8', but this is an integer", "type_mismatch", 1)
+    return node

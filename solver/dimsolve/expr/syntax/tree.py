@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import weakref
+from _weakref import _remove_dead_weakref  # type: ignore[attr-defined]
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -11,7 +13,9 @@ DIVISIONS = frozenset({"//", "%", "ceildiv", "truncdiv", "truncmod"})
 
 
 class Node:
-    """One immutable node. Nodes compare by identity; a parser shares the ones it reads twice.
+    """One immutable node. Equal trees are one object, so `==`, `is` and hashing go by value and cost nothing.
+
+    The hash is the address, so never let the order of a `set` of nodes reach an answer: use a `dict`.
 
     | op                                    | holds                                   |
     | ------------------------------------- | --------------------------------------- |
@@ -27,25 +31,21 @@ class Node:
     `partial` says that some division or broadcast in it could be undefined.
     """
 
-    __slots__ = ("_names", "args", "height", "op", "partial", "size", "value")
+    __slots__ = ("__weakref__", "_names", "args", "height", "op", "partial", "size", "value")
 
-    def __init__(self, op: str, args: tuple[Node, ...] = (), value: Any = None) -> None:
-        self.op = op
-        self.args = args
-        self.value = value
-        self._names: tuple[str, ...] | None = None
-        size = 0 if value is None else 1
-        partial = op == "broadcast" or (op in DIVISIONS and not (args[1].op == "int" and args[1].value))
-        height = 0
-        for arg in args:
-            size += arg.size
-            if arg.height >= height:
-                height = arg.height + 1
-            if arg.partial:
-                partial = True
-        self.height: int = height
-        self.size: int = size
-        self.partial: bool = partial
+    op: str
+    args: tuple[Node, ...]
+    value: Any
+    size: int
+    height: int
+    partial: bool
+    _names: tuple[str, ...] | None
+
+    def __new__(cls, op: str, args: tuple[Node, ...] = (), value: Any = None) -> Node:
+        return interned(op, args, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Node, (self.op, self.args, self.value)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -65,26 +65,72 @@ class Node:
         return f"Node({self.op!r}, {self.args!r}, {self.value!r})"
 
 
+_Key = tuple[str, tuple[Node, ...], Any]
+
+
+class _Entry(weakref.ref[Node]):
+    __slots__ = ("key",)
+    key: _Key
+
+
+# `weakref.WeakValueDictionary` does this job at three times the cost. As there, each change is one atomic call.
+_LIVE: dict[_Key, _Entry] = {}
+_blank = object.__new__
+
+
+def _forget(entry: _Entry, live: dict[_Key, _Entry] = _LIVE, remove: Any = _remove_dead_weakref) -> None:
+    remove(live, entry.key)  # bound as defaults, since nodes still die while the interpreter clears this module
+
+
+def interned(op: str, args: tuple[Node, ...] = (), value: Any = None) -> Node:
+    """`Node(op, args, value)`, without the cost of calling a class."""
+    key = op, args, value
+    entry = _LIVE.get(key)
+    if entry is not None and (node := entry()) is not None:
+        return node
+    size, height = 0 if value is None else 1, 0
+    partial = op == "broadcast" or (op in DIVISIONS and not (args[1].op == "int" and args[1].value))
+    for arg in args:
+        size += arg.size
+        if arg.height >= height:
+            height = arg.height + 1
+        if arg.partial:
+            partial = True
+    node = _blank(Node)
+    node.op = op
+    node.args = args
+    node.value = int(value) if op == "int" else value  # True and NumPy's 1 have the key of 1
+    node.size = size
+    node.height = height
+    node.partial = partial
+    node._names = None
+    entry = _Entry(node, _forget)
+    entry.key = key
+    while (kept := _LIVE.setdefault(key, entry)()) is None:  # another thread may have come first
+        _remove_dead_weakref(_LIVE, key)
+    return kept
+
+
 TRUE = Node("bool", value=True)
 FALSE = Node("bool", value=False)
 
 
 def integer(value: int) -> Node:
-    return Node("int", (), value)
+    return interned("int", (), value)
 
 
 def symbol(name: str) -> Node:
-    return Node("name", (), name)
+    return interned("name", (), name)
 
 
 def call(op: str, *args: Node | int) -> Node:
     """`op` applied to `args`, with plain integers allowed: `call("<=", n, 512)`."""
-    return Node(op, tuple(integer(arg) if isinstance(arg, int) else arg for arg in args))
+    return interned(op, tuple([integer(arg) if isinstance(arg, int) else arg for arg in args]))
 
 
 def _joined(op: str, parts: Iterable[Node], empty: Node) -> Node:
     args = tuple(parts)
-    return Node(op, args) if len(args) > 1 else args[0] if args else empty
+    return interned(op, args) if len(args) > 1 else args[0] if args else empty
 
 
 def all_of(claims: Iterable[Node]) -> Node:
@@ -152,7 +198,7 @@ def substitute(root: Node, replacements: Mapping[str, Node]) -> Node:
             return replacements.get(node.value, node)
         if node not in done:
             args = tuple([visit(arg) for arg in node.args])
-            done[node] = node if args == node.args else Node(node.op, args, node.value)
+            done[node] = node if args == node.args else interned(node.op, args, node.value)
         return done[node]
 
     return visit(root)
