@@ -1,1 +1,1 @@
-"""How questions are answered and facts are admitted, cheapest step first."""
+"""How facts are admitted and questions answered. `solver.Solver` is the door."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from dimsolve.arguments import checked_effort, checked_text
@@ -21,6 +21,7 @@ from dimsolve.decide.queries.strides import evident_stride, stride
 from dimsolve.decide.queries.verdicts import Verdicts
 from dimsolve.decide.runtime import RUNTIME, BackendLost
 from dimsolve.expr.normal import poly as P
+from dimsolve.expr.normal.interval import Interval
 from dimsolve.expr.pretty.writer import Writer
 from dimsolve.expr.syntax import Node, symbol
 from dimsolve.expr.syntax.magnitude import outgrown
@@ -48,6 +49,34 @@ class Solver:
         self._verdicts = Verdicts(engine, self._doubts)
         self._proofs = self._verdicts.memory.proofs
         self._shortener = Shortener(engine, self._writer)
+        self.default_min = default_min
+        self.trail = self.store.trail  # a layer above keeps its own state in it, to have that undone and copied too
+        self.entries: Sequence[Entry] = self.store.ledger.entries
+        self.names: Mapping[str, int] = self.store.ledger.ages  # each symbol's age, oldest first
+
+    def copy_from(self, source: Solver) -> None:
+        """Make this new solver an independent copy of `source`, checkpoints included. Nothing is decided again."""
+        self.store.copy_from(source.store)
+        self.scopes.checkpoints[:] = source.scopes.checkpoints
+
+    @property
+    def is_verified(self) -> bool:
+        """Whether every fact was shown to be consistent when it was accepted."""
+        return all(entry.verified for entry in self.entries)
+
+    def declared_range(self, name: str) -> Interval:
+        """What the declarations of `name` allow, or else the default range."""
+        return self.store.declared_range(name)
+
+    def entries_about(self, name: str) -> Sequence[Entry]:
+        return self.store.ledger.about.get(name, ())
+
+    def connected_entries(self, names: Iterable[str]) -> Iterator[Entry]:
+        """The entries that are linked to `names` through shared symbols, nearest first."""
+        return self.store.ledger.connected(names)
+
+    def connected_names(self, names: Iterable[str]) -> list[str]:
+        return self.store.ledger.connected_names(names)
 
     def assume(self, claim: Node, text: str | None = None, label: str | None = None, effort: object = None) -> Accepted:
         """`text` is how the caller wrote the claim. Raises `Conflict`, and then nothing has changed."""
@@ -110,15 +139,44 @@ class Solver:
         return self._answer(claim, effort, search, give_up)[0]
 
     def simplify(self, expr: Node, effort: object = None) -> Node:
-        return self._shortest(expr, effort)[0]
+        """The tree that `resolve` prints."""
+        return self._recalled_form(expr, effort) or self._shortest(expr, effort)[0]
 
-    def resolve(self, expr: Node, effort: object = None) -> Resolved:
+    def proves(self, claim: Node, effort: object = None) -> bool:
+        """Whether `claim` is shown to be defined and true in every model. With no effort, there is no search."""
+        return bool(self.check(claim, False, effort))
+
+    def evident_range(self, expr: Node) -> Interval:
+        """Limits on `expr` wherever it is defined, from the ranges alone. They are sound, but may not be tight."""
+        with self._working(None):
+            return self._engine.spans.of(self._engine.normalizer.poly(expr))
+
+    def expand(self, expr: Node) -> dict[tuple[Node, ...], int]:
+        """`expr` multiplied out under the facts: the factors of each term, and its coefficient.
+
+        A factor is a symbol or a function such as `//` or `max`. The constant term has none.
+        """
+        with self._working(None):
+            terms = self._engine.normalizer.poly(expr).items()
+            return {tuple([self._writer.write(P.of_atom(atom)) for atom in monomial]): c for monomial, c in terms}
+
+    @contextlib.contextmanager
+    def _working(self, effort: object) -> Iterator[None]:
         self._engine.budget.start(checked_effort(effort))
         try:
-            known = None if self._doubts.names else self._shortener.recall(expr)
+            yield
         except (OverflowError, RecursionError) as error:
             raise outgrown(error, self.limits) from None
-        if known is not None:
+
+    def _recalled_form(self, expr: Node, effort: object) -> Node | None:
+        self._engine.budget.start(checked_effort(effort))
+        try:
+            return None if self._doubts.names else self._shortener.recall(expr)
+        except (OverflowError, RecursionError) as error:
+            raise outgrown(error, self.limits) from None
+
+    def resolve(self, expr: Node, effort: object = None) -> Resolved:
+        if (known := self._recalled_form(expr, effort)) is not None:
             return _resolved(known)
         tree, premises = self._shortest(expr, effort)
         return _qualified(_resolved(tree), premises)
@@ -142,11 +200,8 @@ class Solver:
         return _qualified(*self._answer(expr, effort, search, lambda _: Stride(1, 0)))
 
     def input_range(self, expr: Node, effort: object = None) -> InputRange:
-        self._engine.budget.start(checked_effort(effort))
-        try:
+        with self._working(effort):
             return Listing(self._engine, self._writer).input_range(expr)
-        except (OverflowError, RecursionError) as error:
-            raise outgrown(error, self.limits) from None
 
     def stores(self) -> Stores:
         self._engine.budget.start(1)

@@ -16,11 +16,13 @@ class Clock:
     def __init__(self) -> None:
         self.scratch: dict[Any, Any] = {}  # for what holds only until the next change
         self.trail = Trail(self.scratch.clear)
-        self.live: dict[int, None] = {0: None}
-        self._history = [0]
+        self.live: dict[int, None] = self.trail.table("live stamps")
+        self.live[0] = None
+        self._history: list[int] = self.trail.sequence("stamps")
+        self._history.append(0)
         self.changes = 0  # ever made, undone or not
-        self._local: dict[int, int] = {}
-        self._nearby: dict[int, int] = {}
+        self._local: dict[int, int] = self.trail.table("local stamps")
+        self._nearby: dict[int, int] = self.trail.table("nearby stamps")
 
     @property
     def now(self) -> int:

@@ -21,12 +21,12 @@ class Constraints:
     def __init__(self, terms: Terms, clock: Clock) -> None:
         self._terms = terms
         self._clock = clock
-        self.active: dict[Condition, None] = {}
-        self.limits: dict[Form, Interval] = {}
-        self.atom_limits: dict[int, Interval] = {}
-        self.anchored: _Index = {}
-        self._uses: _Index = {}
-        self.equations: list[Literal] = []  # every equation ever added and not undone, whether still active or not
+        self.active: dict[Condition, None] = clock.trail.table("constraints")
+        self.limits: dict[Form, Interval] = clock.trail.table("limits")
+        self.atom_limits: dict[int, Interval] = clock.trail.table("atom limits")
+        self.anchored: _Index = clock.trail.table("anchored")
+        self._uses: _Index = clock.trail.table("uses")
+        self.equations: list[Literal] = clock.trail.sequence("equations")  # active or not
 
     def using(self, symbol: int) -> dict[Condition, None]:
         return self._uses.get(symbol, _NONE)

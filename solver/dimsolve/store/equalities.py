@@ -13,9 +13,10 @@ class Equalities:
     def __init__(self, terms: Terms, clock: Clock) -> None:
         self._terms = terms
         self._clock = clock
-        self.definitions: dict[int, Poly] = {}
-        self._neighbours: dict[int, list[int]] = {}
-        self.stamps = [0]  # the last one identifies the present definitions
+        self.definitions: dict[int, Poly] = clock.trail.table("definitions")
+        self._neighbours: dict[int, list[int]] = clock.trail.table("neighbours")
+        self.stamps: list[int] = clock.trail.sequence("definition stamps")
+        self.stamps.append(0)  # the last one identifies the present definitions
 
     def define(self, symbol: int, definition: Poly) -> None:
         self._link(symbol, definition)

@@ -38,9 +38,9 @@ class Entry(NamedTuple):
 class Ledger:
     def __init__(self, trail: Trail) -> None:
         self._trail = trail
-        self.entries: list[Entry] = []
-        self.ages: dict[str, int] = {}
-        self.about: dict[str, list[Entry]] = {}
+        self.entries: list[Entry] = trail.sequence("entries")
+        self.ages: dict[str, int] = trail.table("ages")
+        self.about: dict[str, list[Entry]] = trail.table("entries by name")
 
     def mention(self, names: Iterable[str]) -> None:
         for name in names:

@@ -20,10 +20,10 @@ _MOST_BROADCAST_OPERANDS = 64
 class Stated:
     def __init__(self, trail: Trail) -> None:
         self._trail = trail
-        self.equal: list[tuple[Node, Node]] = []
-        self.gt_one: list[Node] = []
-        self.broadcastable: list[tuple[Node, Node]] = []
-        self.ranges: dict[str, list[tuple[Node, Interval]]] = {}  # by the expression's first symbol
+        self.equal: list[tuple[Node, Node]] = trail.sequence("stated equal")
+        self.gt_one: list[Node] = trail.sequence("stated gt_one")
+        self.broadcastable: list[tuple[Node, Node]] = trail.sequence("stated broadcastable")
+        self.ranges: dict[str, list[tuple[Node, Interval]]] = trail.table("stated ranges")  # by first symbol
 
     def record(self, claim: Node) -> None:
         for part in conjuncts(claim):

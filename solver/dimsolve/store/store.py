@@ -31,10 +31,15 @@ class Store:
         self.stated = Stated(self.trail)
         self.equalities = Equalities(self.terms, self.clock)
         self.constraints = Constraints(self.terms, self.clock)
-        self.unchecked: dict[Condition | int, None] = {}
-        self._ranges: dict[int, Interval] = {}
-        self._values: dict[int, int] = {}
+        self.unchecked: dict[Condition | int, None] = self.trail.table("unchecked")
+        self._ranges: dict[int, Interval] = self.trail.table("ranges")
+        self._values: dict[int, int] = self.trail.table("sample")
         self._default_range: Interval = (default_min, None)
+
+    def copy_from(self, source: Store) -> None:
+        self.terms.copy_from(source.terms)
+        self.trail.copy_from(source.trail)
+        self.clock.changes = source.clock.changes
 
     @property
     def entries(self) -> list[Entry]:

@@ -19,6 +19,34 @@ class Trail:
         self._on_undo = on_undo
         self._forgotten = 0
         self._holders = 0
+        self._containers: dict[str, Any] = {}
+
+    def table(self, name: str) -> dict[Any, Any]:
+        """The dict of this name, which `copy_from` copies. Its values are dicts, lists, or never changed."""
+        table: dict[Any, Any] = self._containers.setdefault(name, {})
+        return table
+
+    def sequence(self, name: str) -> list[Any]:
+        """The list of this name, which `copy_from` copies. Its items are never changed."""
+        items: list[Any] = self._containers.setdefault(name, [])
+        return items
+
+    def copy_from(self, source: Trail) -> None:
+        """Give each container the contents of its namesake in `source`, with the same history to undo."""
+        copies: dict[int, Any] = {}
+        for name, original in source._containers.items():
+            if isinstance(original, list):
+                copies[id(original)] = items = self.sequence(name)
+                items[:] = original
+                continue
+            copies[id(original)] = table = self.table(name)
+            table.update(original)
+            for key, inner in original.items():
+                if type(inner) is dict or type(inner) is list:
+                    copies[id(inner)] = table[key] = inner.copy()
+        self._forgotten, self._log = source._forgotten, source._log.copy()
+        self._log[::3] = [copies[id(container)] for container in source._log[::3]]
+        self._on_undo()
 
     def mark(self) -> int:
         """A point to undo to within one op. One that must outlast a fact needs a checkpoint or `held`."""

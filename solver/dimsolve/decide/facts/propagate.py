@@ -47,7 +47,7 @@ class Propagator:
         self._creeps: dict[object, int] = {}
         self._optional_steps = 0
         self._longest_definition = 0
-        self.eliminated: list[tuple[int, Poly]] = []  # symbols and their definitions, in order; undone by the trail
+        self.eliminated: list[tuple[int, Poly]] = store.trail.sequence("eliminated")  # with their definitions
 
     def add(self, formula: Formula, written_size: int = 0) -> None:
         """`formula` is in normal form as of now. `written_size` is how long the caller wrote it."""

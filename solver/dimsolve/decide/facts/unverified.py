@@ -14,10 +14,11 @@ from dimsolve.store.store import Store
 class Doubts:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.names: dict[str, None] = {}
-        self._hopeless: dict[str, None] = {}  # connected to a replayed fact that turned out to leave no model
-        self._suspects: dict[int, None] = {}
-        self._rushed: dict[None, bool] = {}
+        self.names: dict[str, None] = store.trail.table("doubted")
+        # Those connected to a replayed fact that turned out to leave no model.
+        self._hopeless: dict[str, None] = store.trail.table("hopeless")
+        self._suspects: dict[int, None] = store.trail.table("suspects")
+        self._rushed: dict[None, bool] = store.trail.table("rushed")
 
     @property
     def were_rushed(self) -> bool:

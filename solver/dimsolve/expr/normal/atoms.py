@@ -98,6 +98,13 @@ class Terms:
         self._forms: WeakValueDictionary[FormKey, Form] = WeakValueDictionary()
         self._compounds: dict[Hashable, int] = {}
 
+    def copy_from(self, source: Terms) -> None:
+        """Fill an empty table. Atoms and forms never change, so they are shared."""
+        self.atoms += source.atoms
+        self.symbol_ids |= source.symbol_ids
+        self._forms.update(source._forms)
+        self._compounds |= source._compounds
+
     def symbol(self, name: str) -> int:
         found = self.symbol_ids.get(name)
         if found is None:
