@@ -1,7 +1,7 @@
 """dimsolve: a symbolic shape-constraint solver for ML compilers."""
 
 from dimsolve.context import Context, join
-from dimsolve.errors import Conflict, DimsolveError, InvalidInput
+from dimsolve.errors import Conflict, DefaultRangeWarning, DimsolveError, InvalidInput
 from dimsolve.limits import Limits
 from dimsolve.results import Accepted, Bounds, InputRange, Reason, Resolved, Stride, Substitution, Verdict
 from dimsolve.tensors.results import (
@@ -25,6 +25,7 @@ __all__ = [
     "Cases",
     "Conflict",
     "Context",
+    "DefaultRangeWarning",
     "Description",
     "DimsolveError",
     "Guards",

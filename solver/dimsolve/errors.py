@@ -1,10 +1,14 @@
-"""The exceptions that callers see."""
+"""The exceptions and warnings that callers see."""
 
 from __future__ import annotations
 
+import sys
+import warnings
+from collections.abc import Iterable
+from types import FrameType
 from typing import Any
 
-from dimsolve.results import Reason
+from dimsolve.result_base import Reason
 
 
 class DimsolveError(Exception):
@@ -14,8 +18,10 @@ class DimsolveError(Exception):
 class InvalidInput(DimsolveError, ValueError):
     """An op that cannot be read or applied. Nothing was changed.
 
-    `code` is stable, for programs; `column` counts from 1 in the expression at fault.
+    `code` is stable, for programs; `column` counts from 1 in the expression at fault, and `op_index` from 0 in a batch.
     """
+
+    op_index: int | None = None
 
     def __init__(self, detail: str, code: str = "invalid_argument", column: int | None = None) -> None:
         super().__init__(detail, code, column)
@@ -28,24 +34,44 @@ class InvalidInput(DimsolveError, ValueError):
 
 
 class Conflict(DimsolveError):
-    """A fact that earlier facts rule out. Nothing was changed."""
+    """A fact that earlier facts rule out, together with the default ranges in `defaults`. Nothing was changed."""
 
-    def __init__(self, fact: str, conflict: tuple[Reason, ...], irreducible: bool = True) -> None:
-        super().__init__(fact, conflict, irreducible)
+    def __init__(
+        self, fact: str, conflict: tuple[Reason, ...], irreducible: bool = True, defaults: tuple[str, ...] = ()
+    ) -> None:
+        super().__init__(fact, conflict, irreducible, defaults)
         self.fact = fact
         self.conflict = conflict
         self.irreducible = irreducible
+        self.defaults = defaults
 
     def __str__(self) -> str:
-        if not self.conflict:
+        causes = [*map(str, self.conflict), *(f"the default range '{default}'" for default in self.defaults)]
+        if not causes:
             return f"'{self.fact}' cannot hold for any sizes."
-        *others, last = [str(reason) for reason in self.conflict]
+        *others, last = causes
         listed = f"{', '.join(others)} and {last}" if others else last
         return f"'{self.fact}' contradicts {listed}."
 
     def to_dict(self) -> dict[str, Any]:
         """The refusal as the service sends it."""
         refusal: dict[str, Any] = {"ok": False, "conflict": [reason.to_dict() for reason in self.conflict]}
+        if self.defaults:
+            refusal["defaults"] = list(self.defaults)
         if not self.conflict:
-            refusal["detail"] = str(self)  # no earlier fact is at fault, so nothing else names the cause
+            refusal["detail"] = str(self)  # no earlier fact is at fault, so a sentence names the cause
         return refusal if self.irreducible else refusal | {"irreducible": False}
+
+
+class DefaultRangeWarning(UserWarning):
+    """A fact states a limit below `default_min` for a symbol that was not declared, so the default still holds."""
+
+
+def warn_of_default_range(sentences: Iterable[str]) -> None:
+    """Issue each sentence as a warning about the line that called into dimsolve."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("dimsolve", "contextlib"):
+        frame, level = frame.f_back, level + 1
+    for sentence in sentences:
+        warnings.warn(sentence, DefaultRangeWarning, level)

@@ -2,55 +2,23 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from dimsolve.result_base import Reason as Reason
+from dimsolve.result_base import Result as Result
+from dimsolve.result_base import sent_always as sent_always
+
 VerdictName = Literal["always", "never", "sometimes", "unknown"]
-UnknownReason = Literal["effort", "deadline", "undefined", "inconsistent"]
-
-
-def sent_always(default: Any) -> Any:
-    """A field that is on the wire even when it has its default value."""
-    return field(default=default, metadata={"sent_always": True})
+UnknownReason = Literal["effort", "deadline", "undefined", "inconsistent", "unreachable"]
 
 
 @dataclass(frozen=True)
-class Result:
-    """The base of all results."""
+class Answer(Result):
+    """The base of what facts and questions return. `warnings` say where the default range overrode a stated limit."""
 
-    def to_dict(self) -> dict[str, Any]:
-        """The result as the service sends it. Fields left at their default are omitted."""
-        kind: type = type(self)
-        values = ((name, getattr(self, name), default) for name, default in _omitted_defaults(kind))
-        return {name: _plain(value) for name, value, default in values if default is MISSING or value != default}
-
-
-@functools.cache
-def _omitted_defaults(result: type) -> list[tuple[str, Any]]:
-    return [(f.name, MISSING if f.metadata.get("sent_always") else f.default) for f in fields(result)]
-
-
-def _plain(value: Any) -> Any:
-    if value is None or isinstance(value, str | int):
-        return value
-    if isinstance(value, Result):
-        return value.to_dict()
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, tuple | list) else value
-
-
-@dataclass(frozen=True)
-class Reason(Result):
-    """A fact or declared range that an answer rests on."""
-
-    fact: str
-    label: str | None
-
-    def __str__(self) -> str:
-        return f"'{self.fact}'" if self.label is None else f"'{self.fact}' ({self.label})"
+    warnings: tuple[str, ...] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -62,7 +30,7 @@ class Substitution(Result):
 
 
 @dataclass(frozen=True)
-class Accepted(Result):
+class Accepted(Answer):
     """A fact that the context now holds."""
 
     ok: bool = sent_always(True)
@@ -79,8 +47,11 @@ class Done(Result):
 
 
 @dataclass(frozen=True)
-class Verdict(Result):
-    """Whether a claim holds. True as a `bool` only for an unconditional `always`."""
+class Verdict(Answer):
+    """Whether a claim holds. True as a `bool` only for an unconditional `always`.
+
+    `defaults` are the default ranges that the proof needs beside `because`.
+    """
 
     verdict: VerdictName
     reason: UnknownReason | None = None
@@ -90,13 +61,14 @@ class Verdict(Result):
     example: Mapping[str, int] | None = None
     counterexample: Mapping[str, int] | None = None
     verified: bool = True
+    defaults: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
         return self.verdict == "always" and not self.requires
 
 
 @dataclass(frozen=True)
-class Resolved(Result):
+class Resolved(Answer):
     """A short form of an expression, and its value when it has only one."""
 
     expr: str
@@ -113,7 +85,7 @@ class Resolved(Result):
 
 
 @dataclass(frozen=True)
-class Bounds(Result):
+class Bounds(Answer):
     """Limits on an expression; None is no limit. `exact`: both ends are attained or proved unbounded."""
 
     min: int | None
@@ -124,7 +96,7 @@ class Bounds(Result):
 
 
 @dataclass(frozen=True)
-class InputRange(Result):
+class InputRange(Answer):
     """The constant limits that were stated for an expression or its class."""
 
     min: int | None
@@ -133,7 +105,7 @@ class InputRange(Result):
 
 
 @dataclass(frozen=True)
-class Stride(Result):
+class Stride(Answer):
     """`expr % modulus == remainder` in every model. Modulus 0 says that the expression is `remainder`."""
 
     modulus: int

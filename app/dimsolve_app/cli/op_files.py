@@ -1,4 +1,4 @@
-"""Reading a file of ops: a JSON array, `{"ops": [...]}`, or one op after another."""
+"""Reading a file of ops: a JSON array, `{"ops": [...]}`, or one op after another, as in a record."""
 
 from __future__ import annotations
 
@@ -26,10 +26,14 @@ _HINTS = {
 
 @dataclass
 class OpFile:
-    """`lines` gives the line of each op that stands alone, and None for one inside a list."""
+    """`lines` gives the line of each op that stands alone, and None for one inside a list.
+
+    `results` gives the answer that a record holds for each op, or None.
+    """
 
     ops: list[Any] = field(default_factory=list)
     lines: list[int | None] = field(default_factory=list)
+    results: list[Any] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
 
     def place(self, index: int) -> str:
@@ -50,6 +54,9 @@ def read_op_file(data: bytes) -> OpFile:
         listed = isinstance(document, list)
         file.ops += document if listed else [document]
         file.lines += [None] * len(document) if listed else [line]
+    file.results = [op.pop("result", None) if isinstance(op, dict) else None for op in file.ops]
+    if file.ops and isinstance(file.ops[0], dict) and "default_min" in file.ops[0]:
+        file.settings["default_min"] = file.ops[0].pop("default_min")
     return file
 
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import dataclasses
 import json
 import re
+import sys
 from collections.abc import Callable, Iterator
 
 from dimsolve import Bounds, Conflict, Context, DimsolveError, InvalidInput, Resolved, Verdict
@@ -52,6 +54,9 @@ def _add(commands: Commands, name: str, subject: str, answer: str, example: str,
     )
     parser.add_argument("text", metavar=subject)
     parser.add_argument("--given", action="append", default=[], metavar="FACT", help="a fact that holds; repeatable")
+    parser.add_argument(
+        "--declare", action="append", default=[], metavar="NAME", help="a symbol that may be any integer; repeatable"
+    )
     parser.add_argument("--json", action="store_true", help="print the result as the service sends it")
     parser.add_argument(
         "--default-min",
@@ -68,16 +73,22 @@ def _add(commands: Commands, name: str, subject: str, answer: str, example: str,
 
 def _answer(options: argparse.Namespace) -> int:
     context = Context(options.default_min)
+    for name in options.declare:
+        context.declare(name, None)
+    warnings: list[str] = []
     try:
         for fact in options.given:
             with _pointing_into(fact):
-                context.assume(fact, effort=options.effort)
+                warnings += context.assume(fact, effort=options.effort).warnings
     except Conflict as conflict:
         if options.json:
             print(json.dumps(conflict.to_dict()))
         raise DimsolveError(f"the given facts conflict: {conflict}") from None
     with _pointing_into(options.text):
         result = options.question(context, options.text, options.effort)
+    result = dataclasses.replace(result, warnings=tuple(warnings))
+    for warning in warnings:
+        print(f"dimsolve: warning: {warning} (here, with --declare or --default-min)", file=sys.stderr)
     print(json.dumps(result.to_dict()) if options.json else wording.in_words(result, options.text))
     return 0 if result and not result.requires else 1
 

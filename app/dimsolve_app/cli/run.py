@@ -39,7 +39,7 @@ def _run(options: argparse.Namespace) -> int:
     try:
         file = read_op_file(sys.stdin.buffer.read() if piped else Path(options.file).read_bytes())
         default_min = getattr(options, "default_min", file.settings.get("default_min", 0))
-        results = _here(file, default_min) if options.url is None else _on_service(file, default_min, options.url)
+        results = _results(file, default_min, options.url)
     except InvalidInput as error:
         raise DimsolveError(f"{'standard input' if piped else options.file}: {error}") from None
     for result in results:
@@ -47,21 +47,11 @@ def _run(options: argparse.Namespace) -> int:
     return 0
 
 
-def _here(file: OpFile, default_min: int | None) -> list[dict[str, Any]]:
-    from dimsolve.context.catalog import read_op, run_op
-
-    context, calls, results = Context(default_min), [], []
+def _results(file: OpFile, default_min: int | None, url: str | None) -> list[dict[str, Any]]:
     try:
-        for op in file.ops:  # all are read first, so that a typo on the last line is reported at once
-            calls.append(read_op(context, op))
+        return Context(default_min).run(file.ops) if url is None else _on_service(file, default_min, url)
     except InvalidInput as error:
-        raise _placed(error, file, len(calls)) from None
-    try:
-        for call in calls:
-            results.append(run_op(context, *call).to_dict())
-    except InvalidInput as error:
-        raise _placed(error, file, len(results)) from None
-    return results
+        raise _placed(error, file, error.op_index) from None
 
 
 def _on_service(file: OpFile, default_min: int | None, url: str) -> list[dict[str, Any]]:
@@ -71,11 +61,8 @@ def _on_service(file: OpFile, default_min: int | None, url: str) -> list[dict[st
         client = Client(url, os.environ.get("DIMSOLVE_TOKEN") or None)
     except InvalidInput as error:
         raise DimsolveError(str(error)) from None  # no fault of the file's
-    try:
-        with client:
-            return client.solve(file.ops, default_min)
-    except InvalidInput as error:
-        raise _placed(error, file, getattr(error, "op_index", None)) from None
+    with client:
+        return client.solve(file.ops, default_min)
 
 
 def _placed(error: InvalidInput, file: OpFile, index: int | None) -> InvalidInput:

@@ -12,6 +12,7 @@ _WHY_UNKNOWN = {
     "effort": "the effort ran out; try a larger --effort",
     "deadline": "the time ran out",
     "undefined": "it is undefined at every size, as a division by zero is",
+    "unreachable": "the loops never run",
     "inconsistent": "no sizes satisfy all the given facts",
 }
 _REACH = 40  # characters shown on each side of an error
@@ -39,8 +40,9 @@ def _laid_out(answer: str, notes: list[str], result: Verdict | Resolved | Bounds
 def _grounds(verdict: Verdict) -> Iterator[str]:
     if verdict.reason:
         yield _WHY_UNKNOWN[verdict.reason]
-    for index, reason in enumerate(verdict.because or ()):
-        yield f"{'    and' if index else 'because'} {' '.join(reason.fact.split())}"
+    causes = [" ".join(reason.fact.split()) for reason in verdict.because or ()]
+    for index, cause in enumerate([*causes, *(f"{default} (the default range)" for default in verdict.defaults)]):
+        yield f"{'    and' if index else 'because'} {cause}"
     if verdict.example:
         yield f"true at  {_sizes(verdict.example)}"
     if verdict.counterexample:

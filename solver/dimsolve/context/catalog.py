@@ -13,15 +13,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from dimsolve.context import Context
 from dimsolve.context.op import LeftOut, OpKind, SympyExpression
+from dimsolve.context.tensors import TensorOps
 from dimsolve.errors import Conflict, InvalidInput
 from dimsolve.results import Result
 
+Ops = TensorOps  # the part of `Context` that has every op
 REQUIRED: Any = inspect.Parameter.empty
 
 # The JSON types that a field takes, each with what more there is to check of such a value.
-_Checks = dict[type, Callable[[Context, Any], object] | None]
+_Checks = dict[type, Callable[[Ops, Any], object] | None]
 _NOTHING: _Checks = {}
 
 
@@ -59,12 +60,17 @@ class Op:
         return {name: _checks_for(field.json_type) for name, field in self.fields.items()}
 
 
-def apply_op(context: Context, document: object) -> dict[str, Any]:
+def apply_op(context: Ops, document: object) -> dict[str, Any]:
     """Apply one JSON op and give its JSON result. A conflict is a result; a malformed op raises `InvalidInput`."""
-    return run_op(context, *read_op(context, document)).to_dict()
+    op, arguments = read_op(context, document)
+    try:
+        result: Result = getattr(context, op.name)(**arguments)
+    except Conflict as conflict:
+        return conflict.to_dict()
+    return result.to_dict()
 
 
-def read_op(context: Context, document: object) -> tuple[Op, dict[str, Any]]:
+def read_op(context: Ops, document: object) -> tuple[Op, dict[str, Any]]:
     """Check a JSON op's fields and parse its expressions, without applying it."""
     if type(document) is not dict:
         raise InvalidInput(f'an op is an object such as {{"op": "check", ...}}, not {_shown(document)}', "invalid_op")
@@ -85,8 +91,8 @@ def read_op(context: Context, document: object) -> tuple[Op, dict[str, Any]]:
     return op, arguments
 
 
-def run_op(context: Context, op: Op, arguments: dict[str, Any]) -> Result | Conflict:
-    """Apply what `read_op` gave. Either outcome has `to_dict()`."""
+def run_op(context: Ops, op: Op, arguments: dict[str, Any]) -> Result | Conflict:
+    """Apply what `read_op` gave, and write no record of it. Either outcome has `to_dict()`."""
     try:
         return op.method(context, **arguments)
     except Conflict as conflict:
@@ -97,7 +103,7 @@ class _WrongType(Exception):
     pass
 
 
-def _check(checks: _Checks, context: Context, value: object) -> None:
+def _check(checks: _Checks, context: Ops, value: object) -> None:
     if type(value) not in checks:
         raise _WrongType
     if further := checks[type(value)]:
@@ -120,23 +126,23 @@ def _checks_for(json_type: Any) -> _Checks:
     return {int: None, float: _check_that(math.isfinite)} if json_type is float else {json_type: None}
 
 
-def _check_that(test: Callable[[Any], bool]) -> Callable[[Context, Any], None]:
-    def check(_: Context, value: Any) -> None:
+def _check_that(test: Callable[[Any], bool]) -> Callable[[Ops, Any], None]:
+    def check(_: Ops, value: Any) -> None:
         if not test(value):
             raise _WrongType
 
     return check
 
 
-def _check_each(checks: _Checks, items: Callable[[Any], Any]) -> Callable[[Context, Any], None]:
-    def check(context: Context, value: Any) -> None:
+def _check_each(checks: _Checks, items: Callable[[Any], Any]) -> Callable[[Ops, Any], None]:
+    def check(context: Ops, value: Any) -> None:
         for item in items(value):
             _check(checks, context, item)
 
     return check
 
 
-_PARSERS: dict[object, Callable[[Context, Any], object]] = {
+_PARSERS: dict[object, Callable[[Ops, Any], object]] = {
     "expr": lambda context, value: context._expr(value),
     "claim": lambda context, value: context._claim(value),
 }
@@ -217,8 +223,6 @@ def _describe(method: Any) -> Op:
     return Op(method.__name__, method.op_kind, fields, hints["return"], inspect.getdoc(method) or "", method)
 
 
-_NAMES = [
-    name for base in reversed(Context.__mro__) for name, member in vars(base).items() if hasattr(member, "op_kind")
-]
+_NAMES = [name for base in reversed(Ops.__mro__) for name, member in vars(base).items() if hasattr(member, "op_kind")]
 
-OPS: Mapping[str, Op] = {name: _describe(getattr(Context, name)) for name in _NAMES}
+OPS: Mapping[str, Op] = {name: _describe(getattr(Ops, name)) for name in _NAMES}

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from dimsolve.arguments import checked_limit, checked_name, checked_text
+from dimsolve.context.default_range import overridden_limits
 from dimsolve.context.op import LEFT_OUT, Claim, Effort, Expr, Given, LeftOut, op
 from dimsolve.decide.solver import Solver
-from dimsolve.errors import InvalidInput
+from dimsolve.errors import InvalidInput, warn_of_default_range
 from dimsolve.expr.syntax import Node, call, symbol, within
 from dimsolve.limits import DEFAULT_LIMITS, Limits
-from dimsolve.results import Accepted, Bounds, Done, InputRange, Resolved, Stores, Stride, Substitution, Verdict
+from dimsolve.results import Accepted, Answer, Bounds, Done, InputRange, Resolved, Stores, Stride, Substitution, Verdict
 
-_Answer = TypeVar("_Answer")
+_Answer = TypeVar("_Answer", bound=Answer)
 _DONE = Done()
 
 
@@ -30,7 +32,7 @@ class DimOps:
     @property
     def default_min(self) -> int | None:
         """The least value of a symbol that was never declared."""
-        return self._solver.store.default_min
+        return self._solver.default_min
 
     def on_substitution(self, callback: Callable[[Substitution], object]) -> None:
         """Call `callback` with each substitution, once the fact that causes it is accepted."""
@@ -43,9 +45,7 @@ class DimOps:
     @op("fact")
     def assume(self, fact: Claim, *, label: str | None = None, effort: Effort = None) -> Accepted:
         """State any claim."""
-        return self._announce(
-            self._solver.assume(self._claim(fact), fact if type(fact) is str else None, label, effort)
-        )
+        return self._state(self._claim(fact), label, effort, fact if type(fact) is str else None)
 
     @op("fact")
     def add_equal(self, lhs: Expr, rhs: Expr, *, label: str | None = None, effort: Effort = None) -> Accepted:
@@ -178,11 +178,24 @@ class DimOps:
         with self._solver.scopes.temporary():
             yield
 
+    @contextlib.contextmanager
+    def _holding_callbacks(self) -> Iterator[list[Callable[[Substitution], object]]]:
+        """A block in which no callback is called. It gives them, for the caller to call once its ops are final."""
+        callbacks, self._callbacks = self._callbacks, []
+        try:
+            yield callbacks
+        finally:
+            self._callbacks = callbacks
+
     def _limit(self, field: str, value: object) -> int | None:
         return checked_limit(field, value, self._solver.limits)
 
-    def _state(self, claim: Node, label: str | None, effort: Effort) -> Accepted:
-        return self._announce(self._solver.assume(claim, None, label, effort))
+    def _state(self, claim: Node, label: str | None, effort: Effort, text: str | None = None) -> Accepted:
+        warnings = overridden_limits(self._solver, claim)
+        accepted = self._solver.assume(claim, text, label, effort)
+        if accepted.substitutions:
+            self._announce(accepted)
+        return _warned(accepted, warnings) if warnings else accepted
 
     def _announce(self, accepted: Accepted) -> Accepted:
         for substitution in accepted.substitutions:
@@ -201,5 +214,13 @@ class DimOps:
             raise InvalidInput(f"given must be a list of facts, not {given!r}")
         texts = [given] if isinstance(given, str) else given
         claims = [(self._claim(text), text if type(text) is str else None) for text in texts]
+        warnings = [warning for claim, _ in claims for warning in overridden_limits(self._solver, claim)]
         with self._solver.supposing(claims, effort):
-            return question()
+            answer = question()
+        return _warned(answer, warnings) if warnings and isinstance(answer, Answer) else answer
+
+
+def _warned(answer: _Answer, warnings: list[str]) -> _Answer:
+    sentences = tuple(dict.fromkeys(warnings))
+    warn_of_default_range(sentences)
+    return dataclasses.replace(answer, warnings=sentences)

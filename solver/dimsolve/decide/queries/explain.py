@@ -9,13 +9,13 @@ from __future__ import annotations
 import contextlib
 import itertools
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from dimsolve.decide.budget import OutOfEffort
 from dimsolve.decide.engine import Engine
 from dimsolve.decide.facts.propagate import Contradiction
 from dimsolve.decide.runtime import BackendLost
-from dimsolve.expr.syntax import Node
+from dimsolve.expr.syntax import Node, symbol, within
 from dimsolve.expr.syntax.definedness import conditions
 from dimsolve.results import Reason
 from dimsolve.store.ledger import Entry
@@ -25,43 +25,59 @@ _STEPS = 600_000
 _FIRST_CANDIDATES = 16
 
 
+class Grounds(NamedTuple):
+    """`reasons` and `defaults` together rule a claim out. `irreducible`: no fact is known to be spare."""
+
+    reasons: tuple[Reason, ...]
+    irreducible: bool
+    defaults: tuple[str, ...]
+
+
 def explain(engine: Engine, impossible: Node) -> tuple[tuple[Reason, ...], bool]:
-    """Reasons why `impossible` cannot be defined and true, and whether they are known to be irreducible."""
+    return grounds(engine, impossible)[:2]
+
+
+def grounds(engine: Engine, impossible: Node) -> Grounds:
+    """Why `impossible` cannot be defined and true. Facts are dropped first, then declared ranges, then default ones."""
     trial = _Trial(engine, impossible)
     nearest = (
         entry for entry in engine.store.ledger.connected(impossible.names) if entry.declared or not entry.implied
     )
-    facts, declarations = trial.enough(nearest)
-    facts = trial.needed(facts, declarations)
+    facts, ranges = trial.enough(nearest)
+    facts = trial.needed(facts, ranges)
     irreducible = trial.decided_all
-    declarations = trial.needed(_about(declarations, facts, impossible), facts)
-    return tuple(entry.reason() for entry in sorted(facts + declarations)), irreducible
+    ranges = _about(ranges, facts, impossible)
+    defaults = [entry for entry in ranges if entry.position < 0]
+    declarations = trial.needed([entry for entry in ranges if entry.position >= 0], defaults + facts)
+    defaults = trial.needed(defaults, declarations + facts)
+    reasons = tuple(entry.reason() for entry in sorted(facts + declarations))
+    return Grounds(reasons, irreducible, tuple(entry.text for entry in sorted(defaults)))
 
 
-def _about(declarations: list[Entry], facts: list[Entry], claim: Node) -> list[Entry]:
+def _about(ranges: list[Entry], facts: list[Entry], claim: Node) -> list[Entry]:
     names = {name for node in [claim, *[fact.claim for fact in facts]] for name in node.names}
-    return [entry for entry in declarations if entry.declared and entry.declared[0] in names]
+    return [entry for entry in ranges if entry.claim.names[0] in names]
 
 
 class _Trial:
     def __init__(self, source: Engine, impossible: Node) -> None:
         self._source = source.store
         self._impossible = impossible
-        self._engine = Engine(source.store.default_min, source.limits)
+        self._engine = Engine(None, source.limits)
         self._engine.budget.start(max(source.budget.effort, 1))
         self._allowance = self._engine.budget.allowance(_STEPS)
         self.decided_all = True
 
     def enough(self, nearest: Iterator[Entry]) -> tuple[list[Entry], list[Entry]]:
-        """The nearest facts that suffice, with the declarations of their symbols. All of them always do."""
+        """The nearest facts that suffice, with the ranges of their symbols. All of them always do."""
         entries = list(itertools.islice(nearest, _FIRST_CANDIDATES))
         while True:
             more = list(itertools.islice(nearest, 3 * len(entries)))
             facts = [entry for entry in entries if not entry.declared]
-            declarations = self._prepare([self._impossible, *[fact.claim for fact in facts]])
-            if not more or self._assuming(facts + declarations, self._is_refuted, True):
+            ranges = self._prepare([self._impossible, *[fact.claim for fact in facts]])
+            if not more or self._assuming(facts + ranges, self._is_refuted, True):
                 self.decided_all = True
-                return facts, declarations
+                return facts, ranges
             entries += more
 
     def needed(self, candidates: list[Entry], given: list[Entry], may_suffice: bool = True) -> list[Entry]:
@@ -69,16 +85,18 @@ class _Trial:
         return self._assuming(given, lambda: self._reduced(candidates, may_suffice), [])
 
     def _prepare(self, claims: list[Node]) -> list[Entry]:
-        """Give the claims' symbols their ages and their widest ranges. Returns their declarations."""
-        store, declarations = self._engine.store, []
-        ledger = self._source.ledger
+        """Give the claims' symbols their ages. Returns their ranges; default ones have negative positions."""
+        ledger, ranges = self._source.ledger, []
         names = dict.fromkeys(name for claim in claims for name in claim.names)
-        for name in sorted(names, key=lambda name: ledger.ages.get(name, len(ledger.ages))):
-            store.ledger.mention([name])
-            declarations += [entry for entry in ledger.about.get(name, ()) if entry.declared and entry.claim.names]
-            if self._source.is_widened(name):
-                store.set_range(store.terms.symbol(name), (None, None))
-        return declarations
+        for index, name in enumerate(sorted(names, key=lambda name: ledger.ages.get(name, len(ledger.ages)))):
+            self._engine.store.ledger.mention([name])
+            entries = ledger.about.get(name, ())
+            ranges += [entry for entry in entries if entry.declared and entry.claim.names]
+            began_declared = entries and entries[0].declared and entries[0].min_stated
+            if self._source.default_min is not None and not began_declared:
+                default = within(symbol(name), self._source.default_min, None)
+                ranges.append(Entry(index - len(names), default, None, None, False, True))
+        return ranges
 
     def _reduced(self, candidates: list[Entry], may_suffice: bool) -> list[Entry]:
         if not candidates or (may_suffice and self._is_refuted()):
