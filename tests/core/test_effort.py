@@ -12,7 +12,7 @@ from dimsolve import Context
 from dimsolve.decide.budget import OutOfEffort
 from dimsolve.decide.runtime import RUNTIME, BackendLost, Runtime, SmtReply, run_z3_here
 from dimsolve.decide.search.models import Search
-from dimsolve.decide.search.witnesses import Repair
+from dimsolve.decide.search.witnesses import WitnessFinder
 from tests.fuzz import cases
 
 FERMAT = "x**3 + y**3 == z**3"
@@ -36,7 +36,7 @@ def test_z3_alone_agrees_with_brute_force(monkeypatch):
         raise OutOfEffort
 
     monkeypatch.setattr(Search, "_explore", give_up)
-    monkeypatch.setattr(Repair, "model", lambda *_: None)
+    monkeypatch.setattr(WitnessFinder, "model", lambda *_: None)
     replies = Counter()
 
     def counted(query):

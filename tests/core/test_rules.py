@@ -11,12 +11,12 @@ from dimsolve.decide.budget import Budget
 from dimsolve.decide.solver import Solver
 from dimsolve.expr.normal import division, interval
 from dimsolve.expr.normal import poly as P
-from dimsolve.expr.normal.assignment import Point
-from dimsolve.expr.normal.atoms import Terms
+from dimsolve.expr.normal.assignment import Assignment
+from dimsolve.expr.normal.atoms import AtomTable
 from dimsolve.expr.normal.infinite import T
 from dimsolve.expr.normal.periodicity import period
-from dimsolve.expr.pretty.alternatives import Rewrites
-from dimsolve.expr.pretty.factoring import Layout
+from dimsolve.expr.pretty.alternatives import Alternatives
+from dimsolve.expr.pretty.factoring import Factoring
 from dimsolve.expr.pretty.writer import Writer
 from dimsolve.expr.syntax.evaluate import evaluate, truncdiv
 from tests.fuzz import terms
@@ -33,14 +33,14 @@ INTERVALS = st.tuples(ENDS, ENDS).filter(lambda ends: not interval.is_empty(ends
 
 
 def table():
-    made = Terms()
+    made = AtomTable()
     for name in NAMES:
         made.symbol(name)
     return made
 
 
 def at(values, poly, made=None):
-    return Point(made or table(), values.__getitem__).value(poly)
+    return Assignment(made or table(), values.__getitem__).value(poly)
 
 
 @seeded
@@ -109,7 +109,7 @@ def test_elimination_refutes_only_what_has_no_solution(equations, inequalities):
     if Elimination(list(equations), list(inequalities), Budget()).refutes():
         made = table()
         for values in itertools.product(range(-5, 6), repeat=3):
-            point = Point(made, values.__getitem__)
+            point = Assignment(made, values.__getitem__)
             assert any(map(point.value, equations)) or any(point.value(row) < 0 for row in inequalities)
 
 
@@ -126,8 +126,8 @@ def test_the_normal_form_and_each_rewrite_of_it_keep_the_value(rng, values):
     if expected is not None:
         assert at(values, poly, made) == expected
     if not node.partial:
-        layout = Layout(Writer(made, lambda _: False)._atom)
-        for other in Rewrites(made, lambda _: False).of(poly):
+        layout = Factoring(Writer(made, lambda _: False)._atom)
+        for other in Alternatives(made, lambda _: False).of(poly):
             assert evaluate(layout.tree(other), sizes) == expected
     if step := period(made, poly):
         heights = [at((values[0] + step * k, *values[1:]), poly, made) for k in range(3)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dimsolve.decide.budget import OutOfEffort
 from dimsolve.decide.engine import Engine
 from dimsolve.decide.facts.propagate import Contradiction
-from dimsolve.decide.facts.unverified import Doubts
+from dimsolve.decide.facts.unverified import Unverified
 from dimsolve.decide.queries.explain import explain
 from dimsolve.decide.search.models import SHORT_REPAIR
 from dimsolve.errors import Conflict, InvalidInput
@@ -26,10 +26,10 @@ _IMPLICATION_EFFORT = 0.05  # whether a fact was already implied is worth only a
 
 
 class Facts:
-    def __init__(self, engine: Engine, doubts: Doubts, writer: Writer) -> None:
+    def __init__(self, engine: Engine, unverified: Unverified, writer: Writer) -> None:
         self._engine = engine
         self._store = engine.store
-        self._doubts = doubts
+        self._unverified = unverified
         self._writer = writer
         self._inert: dict[Node, tuple[Literal, int]] = {}
         self.trusted: bool | None = None  # while a log is replayed: whether it says that the facts were verified
@@ -74,7 +74,7 @@ class Facts:
             self._mention(claim)
             parts = [*conditions(claim), claim] if claim.partial else [claim]
             implied = all([self._add(part, claim.size) for part in parts])  # noqa: C419 - every part is added
-        verified = self._verify(claim) if store.unchecked or self._doubts.names else True
+        verified = self._verify(claim) if store.unchecked or self._unverified.names else True
         if implied or not verified:
             entry = entry._replace(implied=implied, verified=verified)
         accepted = self._record(entry)
@@ -92,7 +92,7 @@ class Facts:
             store.stated.record_range(Node("name", (), entry.declared[0]), stated)
         if entry.verified:
             return _IMPLIED if entry.implied else _NEW
-        self._doubts.spread(names, hopeless or self._doubts.are_hopeless(names))
+        self._unverified.spread(names, hopeless or self._unverified.are_hopeless(names))
         return Accepted(implied=entry.implied, verified=False)
 
     def _introduce(self, name: str, low: int | None, high: int | None) -> None:
@@ -103,7 +103,7 @@ class Facts:
             store.set_range(symbol, (low, high))
         elif low == high:
             store.set_range(symbol, (None, None))
-            self._engine.propagator.add(self._engine.literals.equal(P.of_atom(symbol), low))
+            self._engine.propagator.add(self._engine.comparisons.equal(P.of_atom(symbol), low))
         else:
             raise Contradiction
 
@@ -186,21 +186,21 @@ class Facts:
 
     def _verify(self, claim: Node) -> bool:
         """Whether a model was found for the facts connected to the claim. Raises `Contradiction`."""
-        engine, doubts = self._engine, self._doubts
-        doubted = doubts.touch(claim.names)
+        engine, unverified = self._engine, self._unverified
+        doubted = unverified.touch(claim.names)
         if doubted:
-            doubts.bring_back()
+            unverified.bring_back()
         rushed = engine.budget.effort < 1 or self.trusted is False
-        if self.trusted is False or (doubted and engine.budget.effort <= 1 and not doubts.were_rushed):
+        if self.trusted is False or (doubted and engine.budget.effort <= 1 and not unverified.were_rushed):
             engine.budget.effort *= _IMPLICATION_EFFORT  # the full effort has failed on these facts before
         try:
             engine.settle(z3=engine.budget.effort >= _IMPLICATION_EFFORT * 2)
         except OutOfEffort:
-            doubts.set_aside(rushed)
+            unverified.set_aside(rushed)
             return False
         if doubted:
-            doubts.clear()
-        return not doubts.are_hopeless(claim.names)
+            unverified.clear()
+        return not unverified.are_hopeless(claim.names)
 
     def _substitutions(self, eliminated: list[tuple[int, P.Poly]]) -> tuple[Substitution, ...]:
         """Giving a symbol a stride is the solver's own business; eliminating its multiplier eliminates it."""

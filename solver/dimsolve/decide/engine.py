@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from dimsolve.decide.bounds.intervals import Spans
+from dimsolve.decide.bounds.intervals import Intervals
 from dimsolve.decide.bounds.signs import Signs
 from dimsolve.decide.budget import Budget, OutOfEffort
 from dimsolve.decide.facts.propagate import Contradiction, Propagator
-from dimsolve.decide.rewrite.case_splits import Splits
-from dimsolve.decide.rewrite.comparisons import Literals
-from dimsolve.decide.rewrite.max_select import Choices
+from dimsolve.decide.rewrite.case_splits import CaseSplits
+from dimsolve.decide.rewrite.comparisons import Comparisons
+from dimsolve.decide.rewrite.max_select import MaxSelect
 from dimsolve.decide.rewrite.normalize import Normalizer
 from dimsolve.decide.rewrite.quotients import Quotients
 from dimsolve.decide.search.models import SHORT_REPAIR, Model, Search
@@ -40,15 +40,15 @@ class Engine:
         self.limits = limits
         self.store = store = Store(default_min)
         self.budget = budget = Budget()
-        self.spans = spans = Spans(store)
-        self.signs = signs = Signs(store, spans, budget)
-        self.literals = literals = Literals(store, spans)
-        self.quotients = quotients = Quotients(store, spans, signs, literals)
-        self.choices = Choices(store.terms, spans, signs, literals)
-        self.normalizer = Normalizer(store, literals, quotients, self.choices, budget, limits)
-        self.propagator = Propagator(store, spans, literals, self.normalizer, budget)
-        self.splits = Splits(store.terms, spans, literals, quotients, self.choices)
-        self.search = Search(store, spans, signs, self.splits, self.propagator, budget)
+        self.intervals = intervals = Intervals(store)
+        self.signs = signs = Signs(store, intervals, budget)
+        self.comparisons = comparisons = Comparisons(store, intervals)
+        self.quotients = quotients = Quotients(store, intervals, signs, comparisons)
+        self.max_select = MaxSelect(store.terms, intervals, signs, comparisons)
+        self.normalizer = Normalizer(store, comparisons, quotients, self.max_select, budget, limits)
+        self.propagator = Propagator(store, intervals, comparisons, self.normalizer, budget)
+        self.splits = CaseSplits(store.terms, intervals, comparisons, quotients, self.max_select)
+        self.search = Search(store, intervals, signs, self.splits, self.propagator, budget)
 
     def find_quickly(self, goal: Formula) -> Finding | None:
         """The steps that need no search: the normal form, local proofs, and a few moves from the sample."""

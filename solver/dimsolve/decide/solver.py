@@ -12,7 +12,7 @@ from dimsolve.arguments import checked_effort, checked_text
 from dimsolve.decide.admission import Facts
 from dimsolve.decide.budget import OutOfEffort
 from dimsolve.decide.engine import Engine
-from dimsolve.decide.facts.unverified import Doubts
+from dimsolve.decide.facts.unverified import Unverified
 from dimsolve.decide.queries.extremes import Extremes
 from dimsolve.decide.queries.listing import Listing
 from dimsolve.decide.queries.premises import Premises
@@ -43,10 +43,10 @@ class Solver:
         self._engine = engine = Engine(default_min, limits)
         self.store = engine.store
         self.scopes = Scopes(self.store)
-        self._doubts = Doubts(self.store)
+        self._unverified = Unverified(self.store)
         self._writer = Writer(self.store.terms, engine.signs.positive)
-        self._facts = Facts(engine, self._doubts, self._writer)
-        self._verdicts = Verdicts(engine, self._doubts)
+        self._facts = Facts(engine, self._unverified, self._writer)
+        self._verdicts = Verdicts(engine, self._unverified)
         self._proofs = self._verdicts.memory.proofs
         self._shortener = Shortener(engine, self._writer)
         self.default_min = default_min
@@ -106,14 +106,14 @@ class Solver:
     def recall(self, text: str) -> Verdict | None:
         """The proof of this very text, if one still stands. Most of a compile's calls end here."""
         proof = self._proofs.get(self.parser.claims.get(text))
-        if proof is None or proof[1] not in self.store.clock.live or self._doubts.names:
+        if proof is None or proof[1] not in self.store.clock.live or self._unverified.names:
             return None
         if report := RUNTIME.get().on_decided:
             report("memory")
         return proof[0]
 
     def check(self, claim: Node, explain: bool = False, effort: object = None) -> Verdict:
-        known = None if explain or self._doubts.names else self._verdicts.memory.recall(claim)
+        known = None if explain or self._unverified.names else self._verdicts.memory.recall(claim)
         if known is not None and (effort is None or (checked_effort(effort) <= 1 or known.reason != "effort")):
             if report := RUNTIME.get().on_decided:
                 report("memory")
@@ -149,7 +149,7 @@ class Solver:
     def evident_range(self, expr: Node) -> Interval:
         """Limits on `expr` wherever it is defined, from the ranges alone. They are sound, but may not be tight."""
         with self._working(None):
-            return self._engine.spans.of(self._engine.normalizer.poly(expr))
+            return self._engine.intervals.of(self._engine.normalizer.poly(expr))
 
     def expand(self, expr: Node) -> dict[tuple[Node, ...], int]:
         """`expr` multiplied out under the facts: the factors of each term, and its coefficient.
@@ -171,7 +171,7 @@ class Solver:
     def _recalled_form(self, expr: Node, effort: object) -> Node | None:
         self._engine.budget.start(checked_effort(effort))
         try:
-            return None if self._doubts.names else self._shortener.recall(expr)
+            return None if self._unverified.names else self._shortener.recall(expr)
         except (OverflowError, RecursionError) as error:
             raise outgrown(error, self.limits) from None
 
@@ -185,7 +185,7 @@ class Solver:
         def search(sample_is_model: bool) -> Bounds:
             poly = self._engine.normalizer.poly(expr)
             if not sample_is_model:
-                return Bounds(*self._engine.spans.of(poly), exact=False)
+                return Bounds(*self._engine.intervals.of(poly), exact=False)
             extremes = Extremes(self._engine)
             (low, low_exact), (high, high_exact) = extremes.greatest(P.negate(poly)), extremes.greatest(poly)
             return Bounds(low and -low, high, low_exact and high_exact)
@@ -266,7 +266,7 @@ class Solver:
         """Run `search` over the models in which `node` is defined, telling it whether the sample is one."""
         self._engine.budget.start(checked_effort(effort))
         self._engine.normalizer.reads = set()
-        premises, mark = Premises(self._engine, self._doubts), self.store.trail.mark()
+        premises, mark = Premises(self._engine, self._unverified), self.store.trail.mark()
         try:
             premises.establish(node)
             return search(premises.verified), premises

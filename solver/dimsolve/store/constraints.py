@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Collection, Iterable
 
-from dimsolve.expr.normal.atoms import Form, Terms
+from dimsolve.expr.normal.atoms import AtomTable, Form
 from dimsolve.expr.normal.formula import EQ, GE, LE, NE, Condition, Literal
 from dimsolve.expr.normal.interval import EVERYTHING, Interval
 from dimsolve.store.clock import Clock
@@ -18,7 +18,7 @@ _MOST_LOCAL = 24
 class Constraints:
     """`limits` mirrors the literals in `active`: a form has one equation, or at most one bound on each side."""
 
-    def __init__(self, terms: Terms, clock: Clock) -> None:
+    def __init__(self, terms: AtomTable, clock: Clock) -> None:
         self._terms = terms
         self._clock = clock
         self.active: dict[Condition, None] = clock.trail.table("constraints")

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from dimsolve.expr.normal.atoms import Terms
+from dimsolve.expr.normal.atoms import AtomTable
 from dimsolve.expr.normal.poly import Poly
 from dimsolve.store.clock import Clock
 
 
 class Equalities:
-    def __init__(self, terms: Terms, clock: Clock) -> None:
+    def __init__(self, terms: AtomTable, clock: Clock) -> None:
         self._terms = terms
         self._clock = clock
         self.definitions: dict[int, Poly] = clock.trail.table("definitions")

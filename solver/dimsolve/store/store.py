@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dimsolve.expr.normal.assignment import Point
-from dimsolve.expr.normal.atoms import Terms
+from dimsolve.expr.normal.assignment import Assignment
+from dimsolve.expr.normal.atoms import AtomTable
 from dimsolve.expr.normal.formula import Condition
 from dimsolve.expr.normal.interval import EVERYTHING, Interval, clamp, contains, intersect
 from dimsolve.store.clock import Clock
@@ -24,7 +24,7 @@ class Store:
 
     def __init__(self, default_min: int | None) -> None:
         self.default_min = default_min
-        self.terms = Terms()
+        self.terms = AtomTable()
         self.clock = Clock()
         self.trail = self.clock.trail
         self.ledger = Ledger(self.trail)
@@ -98,15 +98,15 @@ class Store:
         self.trail.set(self._values, symbol, value)
         self.clock.tick(None, (symbol,))
 
-    def sample(self) -> Point:
+    def sample(self) -> Assignment:
         """The sample itself, shared until the next change: read it, never move it."""
-        point: Point | None = self.clock.scratch.get(_SAMPLE)
+        point: Assignment | None = self.clock.scratch.get(_SAMPLE)
         if point is None:
             point = self.clock.scratch[_SAMPLE] = self.point()
         return point
 
-    def point(self, moved: dict[int, int] | None = None) -> Point:
-        return Point(self.terms, self.value_of, moved)
+    def point(self, moved: dict[int, int] | None = None) -> Assignment:
+        return Assignment(self.terms, self.value_of, moved)
 
     def to_check(self) -> list[Condition]:
         """The constraints that the sample may break."""

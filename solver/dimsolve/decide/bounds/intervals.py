@@ -31,7 +31,7 @@ def is_shallow(atom: Atom) -> bool:
     return atom.size <= _LARGEST_OPENED * len(atom.args)
 
 
-class Spans:
+class Intervals:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._atoms = store.terms.atoms

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from dimsolve.decide.bounds.intervals import Spans
+from dimsolve.decide.bounds.intervals import Intervals
 from dimsolve.decide.bounds.signs import Signs
 from dimsolve.expr.normal import interval as I
 from dimsolve.expr.normal import poly as P
-from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, GROUP, MAX, TRUNC, Atom, Terms
+from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, GROUP, MAX, TRUNC, Atom, AtomTable
 from dimsolve.expr.normal.formula import EQ, NE, Condition, Literal
 from dimsolve.expr.normal.interval import Interval
 from dimsolve.expr.normal.poly import Monomial, Poly
@@ -20,8 +20,8 @@ _MOST_OPERANDS = 16
 class Relaxation:
     """`equations` are `== 0` and `inequalities` are `>= 0`."""
 
-    def __init__(self, conditions: list[Condition], terms: Terms, spans: Spans, signs: Signs) -> None:
-        self._spans = spans
+    def __init__(self, conditions: list[Condition], terms: AtomTable, intervals: Intervals, signs: Signs) -> None:
+        self._intervals = intervals
         self._signs = signs
         literals = [c for c in conditions if isinstance(c, Literal) and c.op != NE]
         self.equations = [literal.slack() for literal in literals if literal.op == EQ]
@@ -54,13 +54,15 @@ class Relaxation:
         return [m for m in dict.fromkeys(m for row in self.equations + self.inequalities for m in row) if m]
 
     def _range_rows(self, monomial: Monomial) -> Iterator[Poly]:
-        return _rows_within({monomial: 1}, self._spans.of_monomial(monomial))
+        return _rows_within({monomial: 1}, self._intervals.of_monomial(monomial))
 
     def _meaning(self, atom: Atom) -> Iterator[Poly]:
         itself = P.of_atom(atom.id)
         if atom.kind is GROUP:
             yield from _rows_within(P.subtract(itself, atom.args[0]), (0, 0))
-        elif atom.kind is MAX or (atom.kind is BROADCAST and all(I.at_least(self._spans.of(a), 1) for a in atom.args)):
+        elif atom.kind is MAX or (
+            atom.kind is BROADCAST and all(I.at_least(self._intervals.of(a), 1) for a in atom.args)
+        ):
             yield from (P.subtract(itself, arg) for arg in atom.args[:_MOST_OPERANDS])
         elif atom.kind in (FLOOR, TRUNC) and (sign := self._signs.sign(atom.args[1])):
             numerator, divisor = (P.scale(arg, sign) for arg in atom.args)

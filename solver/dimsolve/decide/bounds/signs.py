@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from dimsolve.decide.bounds.intervals import Spans, is_shallow
+from dimsolve.decide.bounds.intervals import Intervals, is_shallow
 from dimsolve.decide.budget import Budget
 from dimsolve.expr.normal import interval as I
 from dimsolve.expr.normal import poly as P
@@ -27,9 +27,9 @@ Goals = list[Poly]  # all of which must be shown not to be negative
 
 
 class Signs:
-    def __init__(self, store: Store, spans: Spans, budget: Budget) -> None:
+    def __init__(self, store: Store, intervals: Intervals, budget: Budget) -> None:
         self._store = store
-        self._spans = spans
+        self._intervals = intervals
         self._budget = budget
         self._attempts = 0
         self._prune = False
@@ -54,7 +54,7 @@ class Signs:
         return self.non_negative(P.offset(poly, -1))
 
     def non_negative(self, poly: Poly) -> bool:
-        if I.at_least(self._spans.of_terms(poly), 0):
+        if I.at_least(self._intervals.of_terms(poly), 0):
             return True
         store = self._store
         if not store.unchecked and store.sample().value(poly) < 0:
@@ -89,7 +89,7 @@ class Signs:
         if self._attempts <= 0 or (self._prune and self._store.sample().value(poly) < 0):
             return False
         poly = self._without_factors(poly)
-        interval = self._spans.of(poly)
+        interval = self._intervals.of(poly)
         if I.at_least(interval, 0) or I.at_most(interval, -1):
             return I.at_least(interval, 0)
         self._attempts -= 1
@@ -112,7 +112,7 @@ class Signs:
             poly = {monomial: c // common for monomial, c in poly.items() if c // common}
         variable = P.variable_part(poly) if poly.get(()) == -1 else poly  # x*a - 1 >= 0 says that x*a is positive
         least = 0 if variable is poly else 1
-        factor = tuple([x for x in P.common_monomial(variable) if I.at_least(self._spans.of_monomial((x,)), least)])
+        factor = tuple([x for x in P.common_monomial(variable) if I.at_least(self._intervals.of_monomial((x,)), least)])
         if not factor:
             return poly
         return P.offset(P.cancel(variable, factor), -least)
@@ -121,7 +121,7 @@ class Signs:
         """Measure each atom from one end of its range; a polynomial with no negative coefficient then holds."""
         unsigned = set()
         for atom in P.atoms_of(poly):
-            low, high = self._spans.of_monomial((atom,))
+            low, high = self._intervals.of_monomial((atom,))
             if low is not None:
                 poly = P.replace(poly, atom, {(atom,): 1, (): low}) if low else poly
             elif high is not None:
@@ -138,7 +138,7 @@ class Signs:
                 continue
             cofactor = P.cofactor(poly, monomial)
             multiple = P.scale(cofactor, 1 if coefficient > 0 else -1)
-            if multiple and I.at_least(self._spans.of_terms(multiple), 0):
+            if multiple and I.at_least(self._intervals.of_terms(multiple), 0):
                 scale = abs(coefficient)
                 yield P.offset(P.subtract(P.scale(poly, scale), P.multiply(multiple, fact)), scale - 1)
 
@@ -148,7 +148,7 @@ class Signs:
             if degree == 1 if atom.kind is SYMBOL else not is_shallow(atom):
                 continue
             cofactor, rest = P.split(poly, id)
-            slope = self._spans.of(cofactor)
+            slope = self._intervals.of(cofactor)
             direction = 1 if I.at_least(slope, 0) else -1 if I.at_most(slope, 0) else 0
             if atom.kind is FLOOR:
                 yield from self._by_quotient(atom, cofactor, rest, direction)
@@ -162,7 +162,7 @@ class Signs:
     def _by_quotient(self, atom: Atom, cofactor: Poly, rest: Poly, direction: int) -> Iterator[Goals]:
         """For d > 0, `n - d + 1 <= d*(n // d) <= n`."""
         numerator, divisor = atom.args
-        if not direction or not I.at_least(self._spans.of(divisor), 1):
+        if not direction or not I.at_least(self._intervals.of(divisor), 1):
             return
         bound = P.offset(P.subtract(numerator, divisor), 1) if direction > 0 else numerator
         multiple = P.exact_quotient(cofactor, divisor)
@@ -172,7 +172,7 @@ class Signs:
             yield [P.offset(P.add(P.multiply(P.offset(rest, 1), divisor), P.multiply(cofactor, bound)), -1)]
 
     def _by_range(self, atom: Monomial, cofactor: Poly, rest: Poly, direction: int) -> Iterator[Goals]:
-        low, high = self._spans.of_monomial(atom)
+        low, high = self._intervals.of_monomial(atom)
         ends = [low] if direction > 0 else [high] if direction < 0 else [low, high]
         if None not in ends:
             yield [P.add(rest, cofactor, end or 0) for end in ends]

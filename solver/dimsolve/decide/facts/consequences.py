@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from dimsolve.decide.bounds.intervals import Spans
-from dimsolve.decide.rewrite.comparisons import Literals
+from dimsolve.decide.bounds.intervals import Intervals
+from dimsolve.decide.rewrite.comparisons import Comparisons
 from dimsolve.expr.normal import interval as I
 from dimsolve.expr.normal import poly as P
 from dimsolve.expr.normal.atoms import FLOOR, GROUP, MAX, Atom
@@ -20,10 +20,10 @@ _MOST_BITS = 512
 
 
 class Consequences:
-    def __init__(self, store: Store, spans: Spans, literals: Literals) -> None:
+    def __init__(self, store: Store, intervals: Intervals, comparisons: Comparisons) -> None:
         self._terms = store.terms
-        self._spans = spans
-        self._literals = literals
+        self._intervals = intervals
+        self._comparisons = comparisons
 
     def of(self, condition: Condition) -> list[Formula]:
         if isinstance(condition, Junction):
@@ -56,13 +56,13 @@ class Consequences:
     def _of_atom(self, atom: Atom, interval: Interval) -> Iterator[Formula]:
         low, high = interval
         if atom.kind is MAX and high is not None:
-            yield from (self._literals.at_most(arg, high) for arg in atom.args)
-        elif atom.kind is FLOOR and I.at_least(self._spans.of(atom.args[1]), 1):
+            yield from (self._comparisons.at_most(arg, high) for arg in atom.args)
+        elif atom.kind is FLOOR and I.at_least(self._intervals.of(atom.args[1]), 1):
             numerator, divisor = atom.args
             if low is not None:
-                yield self._literals.at_least(P.add(numerator, divisor, -low))
+                yield self._comparisons.at_least(P.add(numerator, divisor, -low))
             if high is not None:
-                yield self._literals.at_most(P.add(numerator, divisor, -high - 1), -1)
+                yield self._comparisons.at_most(P.add(numerator, divisor, -high - 1), -1)
 
     def _of_sum(self, literal: Literal) -> Iterator[Formula]:
         if len(literal.form.poly) <= _MOST_TERMS:
@@ -72,7 +72,7 @@ class Consequences:
     def _of_lower_bound(self, poly: P.Poly, sign: int, bound: int) -> Iterator[Formula]:
         """From `sign * poly >= bound`: each term makes up what the others cannot reach."""
         reach, open_ended = 0, []
-        terms = [(monomial, sign * c, self._spans.of_monomial(monomial)) for monomial, c in poly.items()]
+        terms = [(monomial, sign * c, self._intervals.of_monomial(monomial)) for monomial, c in poly.items()]
         for term in terms:
             if (end := term[2][term[1] > 0]) is None:
                 open_ended.append(term)
@@ -84,7 +84,7 @@ class Consequences:
                 yield from self._of_product(monomial, I.shrink((needed, None), coefficient))
 
     def _of_product(self, monomial: Monomial, interval: Interval) -> Iterator[Formula]:
-        known = self._spans.of_monomial(monomial)
+        known = self._intervals.of_monomial(monomial)
         if I.intersect(known, interval) == known:
             return
         low, high = I.intersect(known, interval)
@@ -94,16 +94,16 @@ class Consequences:
         elif monomial[0] == monomial[-1] and high is not None and high >= 0:
             root = math.isqrt(high) if len(monomial) == 2 else 1 << -(-high.bit_length() // len(monomial))
             yield from self._within({monomial[:1]: 1}, (None if len(monomial) % 2 else -root, root))
-        elif all(I.at_least(self._spans.of_monomial((atom,)), 0) for atom in monomial):
+        elif all(I.at_least(self._intervals.of_monomial((atom,)), 0) for atom in monomial):
             for index, atom in enumerate(monomial):
-                least, most = self._spans.of_monomial(monomial[:index] + monomial[index + 1 :])
+                least, most = self._intervals.of_monomial(monomial[:index] + monomial[index + 1 :])
                 from_low = None if not low else -(-low // most) if most else 1
                 yield from self._within({(atom,): 1}, (from_low, high // least if least and high is not None else None))
 
     def _within(self, poly: P.Poly, interval: Interval) -> Iterator[Formula]:
         for op, end in zip((GE, LE), interval, strict=True):
             if end is not None and end.bit_length() < _MOST_BITS:
-                yield self._literals.compare(op, poly, end)
+                yield self._comparisons.compare(op, poly, end)
 
 
 def _allowed(literal: Literal) -> Interval:

@@ -9,11 +9,11 @@ from __future__ import annotations
 import math
 from collections import deque
 
-from dimsolve.decide.bounds.intervals import Spans
+from dimsolve.decide.bounds.intervals import Intervals
 from dimsolve.decide.budget import Budget
 from dimsolve.decide.facts.consequences import Consequences
 from dimsolve.decide.rewrite.case_splits import Case
-from dimsolve.decide.rewrite.comparisons import Literals
+from dimsolve.decide.rewrite.comparisons import Comparisons
 from dimsolve.decide.rewrite.normalize import Normalizer
 from dimsolve.expr.normal import interval as I
 from dimsolve.expr.normal import poly as P
@@ -34,14 +34,16 @@ class Contradiction(Exception):
 
 
 class Propagator:
-    def __init__(self, store: Store, spans: Spans, literals: Literals, normalizer: Normalizer, budget: Budget) -> None:
+    def __init__(
+        self, store: Store, intervals: Intervals, comparisons: Comparisons, normalizer: Normalizer, budget: Budget
+    ) -> None:
         self._store = store
         self._constraints = store.constraints
-        self._spans = spans
-        self._literals = literals
+        self._intervals = intervals
+        self._comparisons = comparisons
         self._normalizer = normalizer
         self._budget = budget
-        self._consequences = Consequences(store, spans, literals)
+        self._consequences = Consequences(store, intervals, comparisons)
         self._incoming: deque[Formula] = deque()
         self._woken: dict[Condition, None] = {}
         self._creeps: dict[object, int] = {}
@@ -90,13 +92,13 @@ class Propagator:
         quotient, remainder = (store.terms.auxiliary(symbol, (atom.id, role)) for role in ("quotient", "remainder"))
         sample = store.sample()
         values = divmod(sample.value(numerator), max(sample.value(divisor), 1))
-        sign = (0, None) if I.at_least(self._spans.of_terms(numerator), 0) else I.EVERYTHING
+        sign = (0, None) if I.at_least(self._intervals.of_terms(numerator), 0) else I.EVERYTHING
         for new, interval, value in zip((quotient, remainder), (sign, (0, None)), values, strict=True):
             store.set_range(new, interval)
             store.set_value(new, I.clamp(interval, value))
         whole = P.add(P.multiply(divisor, P.of_atom(quotient)), P.of_atom(remainder))
         definition = P.scale(P.subtract(whole, P.split(numerator, symbol)[1]), numerator[(symbol,)])
-        self._begin([self._literals.at_most(P.subtract(P.of_atom(remainder), divisor), -1)], 0)
+        self._begin([self._comparisons.at_most(P.subtract(P.of_atom(remainder), divisor), -1)], 0)
         self._eliminate(symbol, definition)
         self._drain()
 
@@ -122,7 +124,7 @@ class Propagator:
 
     def _limit(self, literal: Literal, is_news: bool) -> None:
         op, form, bound = literal
-        low, high = self._spans.of_form(form)
+        low, high = self._intervals.of_form(form)
         if op == NE:
             if bound not in (low, high):
                 return self._keep(literal, is_news)
@@ -224,9 +226,9 @@ class Propagator:
         low, high = self._store.range_of(symbol)
         self._define(symbol, definition)
         if low is not None:
-            self._incoming.append(self._literals.at_least(definition, low))
+            self._incoming.append(self._comparisons.at_least(definition, low))
         if high is not None:
-            self._incoming.append(self._literals.at_most(definition, high))
+            self._incoming.append(self._comparisons.at_most(definition, high))
 
     def _define(self, symbol: int, definition: Poly) -> None:
         self._store.equalities.define(symbol, definition)

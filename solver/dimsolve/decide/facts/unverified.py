@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dimsolve.store.store import Store
 
 
-class Doubts:
+class Unverified:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.names: dict[str, None] = store.trail.table("doubted")

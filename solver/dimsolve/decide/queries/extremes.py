@@ -11,7 +11,7 @@ from dimsolve.decide.budget import OutOfEffort
 from dimsolve.decide.engine import Engine
 from dimsolve.decide.search.models import SHORT_REPAIR, Model
 from dimsolve.expr.normal import interval as I
-from dimsolve.expr.normal.infinite import Huge, T
+from dimsolve.expr.normal.infinite import Infinite, T
 from dimsolve.expr.normal.poly import Poly
 
 _STEPS = 60_000
@@ -27,7 +27,7 @@ class Extremes:
     def greatest(self, poly: Poly) -> tuple[int | None, bool]:
         """An upper bound, and whether it is attained (for None: whether there is proved to be none)."""
         allowance = self._engine.budget.allowance(_STEPS)
-        ceiling = self._engine.spans.of(poly)[1]
+        ceiling = self._engine.intervals.of(poly)[1]
         best, model = self._climbed(poly, {}, ceiling)
         leaps = iter(_LEAPS)
         try:
@@ -36,7 +36,7 @@ class Extremes:
                     break
                 self._engine.budget.require(allowance)
                 target = best + next(leaps) if ceiling is None else _next_target(best, ceiling, attempt)
-                found = self._engine.find(self._engine.literals.at_least(poly, target)).model
+                found = self._engine.find(self._engine.comparisons.at_least(poly, target)).model
                 if found is None:
                     ceiling = target - 1
                 else:
@@ -65,7 +65,7 @@ class Extremes:
         return best, point.moved
 
     def _escapes(self, poly: Poly, model: Model) -> bool:
-        """Whether some model with `Huge` values makes the polynomial `Huge`."""
+        """Whether some model with `Infinite` values makes the polynomial `Infinite`."""
         repair = self._engine.search.repair
         for steps in self._directions(poly, model):
             point = self._store.point(model)
@@ -73,8 +73,8 @@ class Extremes:
                 point.move(symbol, point[symbol] + step)
             pinned = steps if len(steps) == 1 else ()  # moving it back would be the easiest repair
             with contextlib.suppress(OverflowError):
-                reached = _is_huge(point.value(poly)) and repair.reach(point, [], 2 * SHORT_REPAIR, pinned=pinned)
-                if reached and _is_huge(point.value(poly)):
+                reached = _is_infinite(point.value(poly)) and repair.reach(point, [], 2 * SHORT_REPAIR, pinned=pinned)
+                if reached and _is_infinite(point.value(poly)):
                     return True
         return False
 
@@ -93,8 +93,8 @@ class Extremes:
         yield {s: step for s, step in onward.items() if I.contains(store.range_of(s), model[s] + step)}  # type: ignore[arg-type]
 
 
-def _is_huge(value: Any) -> bool:
-    return isinstance(value, Huge) and value > 0
+def _is_infinite(value: Any) -> bool:
+    return isinstance(value, Infinite) and value > 0
 
 
 def _next_target(best: int, ceiling: int, attempt: int) -> int:

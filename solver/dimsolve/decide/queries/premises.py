@@ -5,7 +5,7 @@ from __future__ import annotations
 from dimsolve.decide.budget import OutOfEffort
 from dimsolve.decide.engine import Engine
 from dimsolve.decide.facts.propagate import Contradiction
-from dimsolve.decide.facts.unverified import Doubts
+from dimsolve.decide.facts.unverified import Unverified
 from dimsolve.expr.syntax import Node
 from dimsolve.expr.syntax.definedness import conditions
 from dimsolve.expr.syntax.printer import show
@@ -17,28 +17,28 @@ class Premises:
     While `verified` is false the sample is no model, so it proves nothing by itself.
     """
 
-    def __init__(self, engine: Engine, doubts: Doubts) -> None:
+    def __init__(self, engine: Engine, unverified: Unverified) -> None:
         self._engine = engine
-        self._doubts = doubts
+        self._unverified = unverified
         self.requires: tuple[str, ...] = ()
         self.verified = True
         self.are_local = True  # they follow from the question's own symbols alone
 
     def establish(self, node: Node) -> None:
         """Raises `OutOfEffort`, with the reason `undefined` or `inconsistent` when that is what was found."""
-        if self._doubts.names and self._doubts.touch(node.names):
-            self._revisit_doubts(node)
+        if self._unverified.names and self._unverified.touch(node.names):
+            self._revisit_unverified(node)
         for condition in conditions(node) if node.partial else ():
             self._grant(condition)
 
-    def _revisit_doubts(self, node: Node) -> None:
+    def _revisit_unverified(self, node: Node) -> None:
         self.are_local = self.verified = False
-        if self._doubts.are_hopeless(node.names):
+        if self._unverified.are_hopeless(node.names):
             raise OutOfEffort("inconsistent")
-        self._doubts.bring_back()
+        self._unverified.bring_back()
         try:
             # At the usual effort Z3 has already failed on these facts.
-            self._engine.settle(z3=self._engine.budget.effort > 1 or self._doubts.were_rushed)
+            self._engine.settle(z3=self._engine.budget.effort > 1 or self._unverified.were_rushed)
             self.verified = True
         except Contradiction:
             raise OutOfEffort("inconsistent") from None

@@ -95,7 +95,7 @@ class Shortener:
         """Without the choices that facts elsewhere have made, and as a constant if it has only one value."""
         if not self._engine.varies(poly, symbols):
             value = P.constant(self._store.sample().value(poly))
-            if self._engine.proves(self._engine.literals.equal(P.subtract(poly, value))):
+            if self._engine.proves(self._engine.comparisons.equal(P.subtract(poly, value))):
                 return value
         if 0 < len(choices) <= _MOST_CHOICES and any(map(self._store.constraints.using, self._terms.symbols_of(poly))):
             for atom in choices:
@@ -111,7 +111,7 @@ class Shortener:
     def _is_always(self, poly: Poly, other: Poly) -> bool:
         difference = P.subtract(poly, other)
         return not self._engine.varies(difference) and self._engine.proves(
-            self._engine.literals.equal(difference), z3=False
+            self._engine.comparisons.equal(difference), z3=False
         )
 
     def _choices(self, poly: Poly) -> list[Atom]:
@@ -220,7 +220,7 @@ class Shortener:
             return otherwise if then is None else then
         if not self._terms.symbols_of(then) | self._terms.symbols_of(otherwise) <= self._terms.symbols_of(poly):
             return None  # a case gave a symbol a stride, and its multiplier means nothing outside that case
-        return self._engine.choices.select(split[0].formula, then, otherwise)
+        return self._engine.max_select.select(split[0].formula, then, otherwise)
 
     def _under(self, case: Formula, poly: Poly) -> Poly | None:
         mark = self._store.trail.mark()

@@ -25,7 +25,7 @@ def stride(engine: Engine, poly: Poly) -> tuple[int, int]:
         shifted = P.offset(poly, -value)
         residue = P.add(shifted, engine.quotients.floor(shifted, P.constant(modulus), defined=True), -modulus)
         try:
-            model = engine.find(engine.literals.compare(NE, residue)).model
+            model = engine.find(engine.comparisons.compare(NE, residue)).model
         except OutOfEffort:
             return evident
         if model is None:

@@ -6,7 +6,7 @@ import dataclasses
 
 from dimsolve.decide.budget import OutOfEffort
 from dimsolve.decide.engine import Engine, Finding
-from dimsolve.decide.facts.unverified import Doubts
+from dimsolve.decide.facts.unverified import Unverified
 from dimsolve.decide.queries.explain import explain
 from dimsolve.decide.queries.memory import Memory
 from dimsolve.decide.queries.premises import Premises
@@ -20,16 +20,16 @@ _ALWAYS, _NEVER, _SOMETIMES = Verdict("always"), Verdict("never"), Verdict("some
 
 
 class Verdicts:
-    def __init__(self, engine: Engine, doubts: Doubts) -> None:
+    def __init__(self, engine: Engine, unverified: Unverified) -> None:
         self._engine = engine
         self._store = engine.store
-        self._doubts = doubts
+        self._unverified = unverified
         self.memory = Memory(engine.store.clock)
 
     def check(self, claim: Node, explained: bool) -> Verdict:
         engine = self._engine
         engine.normalizer.reads = reads = set[int]()
-        premises, mark = Premises(engine, self._doubts), self._store.trail.mark()
+        premises, mark = Premises(engine, self._unverified), self._store.trail.mark()
         try:
             premises.establish(claim)
             verdict, finding = self._decide(claim, premises.verified, explained)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from dimsolve.decide.bounds.intervals import Spans
-from dimsolve.decide.rewrite.comparisons import Literals
-from dimsolve.decide.rewrite.max_select import Choices
+from dimsolve.decide.bounds.intervals import Intervals
+from dimsolve.decide.rewrite.comparisons import Comparisons
+from dimsolve.decide.rewrite.max_select import MaxSelect
 from dimsolve.decide.rewrite.quotients import Quotients
 from dimsolve.expr.normal import interval as I
 from dimsolve.expr.normal import poly as P
-from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, MAX, SELECT, TRUNC, Atom, Terms
+from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, MAX, SELECT, TRUNC, Atom, AtomTable
 from dimsolve.expr.normal.formula import EQ, NE, Condition, Formula, Junction, Literal, negate, polys_in
 from dimsolve.expr.normal.poly import Poly
 
@@ -35,13 +35,20 @@ class Case(NamedTuple):
 Split = list[Case]
 
 
-class Splits:
-    def __init__(self, terms: Terms, spans: Spans, literals: Literals, quotients: Quotients, choices: Choices) -> None:
+class CaseSplits:
+    def __init__(
+        self,
+        terms: AtomTable,
+        intervals: Intervals,
+        comparisons: Comparisons,
+        quotients: Quotients,
+        max_select: MaxSelect,
+    ) -> None:
         self._terms = terms
-        self._spans = spans
-        self._literals = literals
+        self._intervals = intervals
+        self._comparisons = comparisons
         self._quotients = quotients
-        self._choices = choices
+        self._max_select = max_select
 
     def structural(self, conditions: list[Condition]) -> Split | None:
         """A split that removes an `or`, a choice or a `!=`, and so always makes progress."""
@@ -53,7 +60,7 @@ class Splits:
                     return split
             if condition.op == NE:
                 slack = condition.slack()
-                return [Case(self._literals.at_least(slack, 1)), Case(self._literals.at_most(slack, -1))]
+                return [Case(self._comparisons.at_least(slack, 1)), Case(self._comparisons.at_most(slack, -1))]
         return None
 
     def arithmetic(self, conditions: list[Condition], nearby: list[Condition]) -> Split | None:
@@ -84,8 +91,8 @@ class Splits:
             return None
         if atom.kind is MAX:
             first, second, *others = atom.args
-            without = [self._choices.maximum([kept, *others]) for kept in (first, second)]
-            return _choosing(self._literals.at_least(P.subtract(first, second)), atom, *without)
+            without = [self._max_select.maximum([kept, *others]) for kept in (first, second)]
+            return _choosing(self._comparisons.at_least(P.subtract(first, second)), atom, *without)
         if atom.kind is BROADCAST:
             return self._of_broadcast(atom)
         if atom.kind is TRUNC:
@@ -95,25 +102,29 @@ class Splits:
     def _of_truncation(self, atom: Atom) -> Split | None:
         """It rounds down where the signs agree, and up where they differ."""
         numerator, divisor = atom.args
-        span = self._spans.of(divisor)
+        span = self._intervals.of(divisor)
         if not (I.at_least(span, 0) or I.at_most(span, 0)):
             return self._of_sign(divisor)
         down, negated_up = (self._quotients.floor(top, divisor, False) for top in (numerator, P.negate(numerator)))
-        agreeing = self._literals.at_least(numerator if I.at_least(span, 0) else P.negate(numerator))
+        agreeing = self._comparisons.at_least(numerator if I.at_least(span, 0) else P.negate(numerator))
         return _choosing(agreeing, atom, down, P.negate(negated_up))
 
     def _of_broadcast(self, atom: Atom) -> Split | None:
         for arg in atom.args:
-            if split := _either_way(self._literals.equal(arg, 1)):
-                others = self._choices.broadcast([other for other in atom.args if other is not arg], defined=False)
+            if split := _either_way(self._comparisons.equal(arg, 1)):
+                others = self._max_select.broadcast([other for other in atom.args if other is not arg], defined=False)
                 return [Case(split[0].formula, atom, others), split[1]]
-        return [Case(True, atom, self._choices.maximum(list(atom.args)))] if self._none_is_one(atom) else None
+        return [Case(True, atom, self._max_select.maximum(list(atom.args)))] if self._none_is_one(atom) else None
 
     def _none_is_one(self, atom: Atom) -> bool:
-        return all(self._literals.equal(arg, 1) is False for arg in atom.args)
+        return all(self._comparisons.equal(arg, 1) is False for arg in atom.args)
 
     def _of_sign(self, poly: Poly) -> Split | None:
-        formulas = [self._literals.at_least(poly, 1), self._literals.equal(poly), self._literals.at_most(poly, -1)]
+        formulas = [
+            self._comparisons.at_least(poly, 1),
+            self._comparisons.equal(poly),
+            self._comparisons.at_most(poly, -1),
+        ]
         possible = [Case(formula) for formula in formulas if formula is not False]
         return possible if len(possible) > 1 and True not in formulas else None
 
@@ -121,7 +132,7 @@ class Splits:
         """One case, with a symbolic division fewer."""
         for condition in conditions:
             for atom in self._terms.compounds_in(polys_in([condition])):
-                if atom.kind is FLOOR and atom.partial and I.at_least(self._spans.of(atom.args[1]), 1):
+                if atom.kind is FLOOR and atom.partial and I.at_least(self._intervals.of(atom.args[1]), 1):
                     numerator, divisor = atom.args
                     for symbol in sorted(self._terms.symbols_of(numerator) - self._terms.symbols_of(divisor)):
                         if self._terms.is_linear_in(numerator, symbol) and abs(numerator[(symbol,)]) == 1:
@@ -132,11 +143,11 @@ class Splits:
         return next((split for atom in atoms if (split := self._of_sign(P.of_atom(atom)))), None)
 
     def _halves(self, atoms: list[int], most_values: int | None) -> Split | None:
-        widths = [(width, atom) for atom in atoms if (width := I.width(self._spans.of_monomial((atom,))))]
+        widths = [(width, atom) for atom in atoms if (width := I.width(self._intervals.of_monomial((atom,))))]
         for width, atom in sorted(widths):
             if width > 1 and (most_values is None or width <= most_values):
-                low = self._spans.of_monomial((atom,))[0] or 0
-                if split := _either_way(self._literals.at_most(P.of_atom(atom), low + (width - 1) // 2)):
+                low = self._intervals.of_monomial((atom,))[0] or 0
+                if split := _either_way(self._comparisons.at_most(P.of_atom(atom), low + (width - 1) // 2)):
                     return split
         return None
 
@@ -149,7 +160,7 @@ class Splits:
                 if divisor and divisor % prime == 0 and symbols:
                     symbol = P.of_atom(symbols[0])
                     residue = P.add(symbol, self._quotients.floor(symbol, P.constant(prime), defined=True), -prime)
-                    return [Case(self._literals.equal(residue, value)) for value in range(prime)]
+                    return [Case(self._comparisons.equal(residue, value)) for value in range(prime)]
         return None
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dimsolve.decide.bounds.intervals import Spans
+from dimsolve.decide.bounds.intervals import Intervals
 from dimsolve.expr.normal import interval as I
 from dimsolve.expr.normal import poly as P
 from dimsolve.expr.normal.atoms import FLOOR, GROUP, MAX, TRUNC, Atom
@@ -13,10 +13,10 @@ from dimsolve.store.store import Store
 _MOST_ALTERNATIVES = 8
 
 
-class Literals:
-    def __init__(self, store: Store, spans: Spans) -> None:
+class Comparisons:
+    def __init__(self, store: Store, intervals: Intervals) -> None:
         self._store = store
-        self._spans = spans
+        self._intervals = intervals
 
     def at_least(self, poly: Poly, bound: int = 0) -> Formula:
         variable = P.variable_part(poly)
@@ -56,7 +56,7 @@ class Literals:
             return negate(self.simplified(Literal(GE, form, bound + 1)))
         if op == NE:
             return negate(self.simplified(Literal(EQ, form, bound)))
-        low, high = self._spans.of_form(form)
+        low, high = self._intervals.of_form(form)
         if high is not None and high < bound:
             return False
         if low is not None and low >= bound and (op == GE or low > bound or high == bound):
@@ -93,5 +93,5 @@ class Literals:
         if op == EQ and common:
             factors = [*map(P.of_atom, dict.fromkeys(common)), P.cancel(form.poly, common)]
             return disjoin([self.equal(factor) for factor in factors])
-        positive = tuple([atom for atom in common if I.at_least(self._spans.of_monomial((atom,)), 1)])
+        positive = tuple([atom for atom in common if I.at_least(self._intervals.of_monomial((atom,)), 1)])
         return self.at_least(P.cancel(form.poly, positive), bound) if positive else literal

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from dimsolve.decide.bounds.intervals import Spans
+from dimsolve.decide.bounds.intervals import Intervals
 from dimsolve.decide.bounds.signs import Signs
-from dimsolve.decide.rewrite.comparisons import Literals
+from dimsolve.decide.rewrite.comparisons import Comparisons
 from dimsolve.expr.normal import interval as I
 from dimsolve.expr.normal import poly as P
-from dimsolve.expr.normal.atoms import BROADCAST, MAX, SELECT, Kind, Terms
+from dimsolve.expr.normal.atoms import BROADCAST, MAX, SELECT, AtomTable, Kind
 from dimsolve.expr.normal.formula import AND, EQ, GE, NE, Condition, Formula, Literal, conjoin, disjoin, opposite
 from dimsolve.expr.normal.poly import Poly
 
 _MOST_COMPARED = 8
 
 
-class Choices:
-    def __init__(self, terms: Terms, spans: Spans, signs: Signs, literals: Literals) -> None:
+class MaxSelect:
+    def __init__(self, terms: AtomTable, intervals: Intervals, signs: Signs, comparisons: Comparisons) -> None:
         self._terms = terms
-        self._spans = spans
+        self._intervals = intervals
         self._signs = signs
-        self._literals = literals
+        self._comparisons = comparisons
 
     def maximum(self, operands: list[Poly]) -> Poly:
         flat = _distinct([part for operand in operands for part in self._max_operands(operand)])
@@ -38,7 +38,7 @@ class Choices:
             for fixed in sorted(flat, key=lambda operand: self._terms.size_of(P.variable_part(operand))):
                 if self._never_one(fixed) and (defined or all(self._stretches(other, fixed) for other in flat)):
                     return fixed
-        if all(I.at_least(self._spans.of(operand), 1) for operand in flat):
+        if all(I.at_least(self._intervals.of(operand), 1) for operand in flat):
             flat = self._undominated(flat)
         return self._atom(BROADCAST, flat)
 
@@ -57,7 +57,7 @@ class Choices:
             return otherwise  # the branches agree wherever `then` is taken
         if (merged := self._merged(condition, then, otherwise)) is not None:
             return merged
-        return self._spans.atom_or_constant(self._terms.compound(SELECT, (then, otherwise), condition))
+        return self._intervals.atom_or_constant(self._terms.compound(SELECT, (then, otherwise), condition))
 
     def _merged(self, condition: Condition, then: Poly, otherwise: Poly) -> Poly | None:
         """`select(c, select(d, a, b), b) == select(c and d, a, b)`, in each of its four orientations."""
@@ -69,19 +69,19 @@ class Choices:
         return None
 
     def _never_one(self, poly: Poly) -> bool:
-        return self._signs.proves(self._literals.compare(NE, poly, 1))
+        return self._signs.proves(self._comparisons.compare(NE, poly, 1))
 
     def _stretches(self, operand: Poly, to: Poly) -> bool:
         return self._signs.proves(
-            disjoin([self._literals.equal(operand, 1), self._literals.equal(P.subtract(operand, to))])
+            disjoin([self._comparisons.equal(operand, 1), self._comparisons.equal(P.subtract(operand, to))])
         )
 
     def _undominated(self, operands: list[Poly]) -> list[Poly]:
-        spans = [self._spans.of(operand) for operand in operands]
-        floor = I.maximum(spans)[0]
+        intervals = [self._intervals.of(operand) for operand in operands]
+        floor = I.maximum(intervals)[0]
         if floor is not None:
-            highest = [span[0] for span in spans].index(floor)
-            operands = [op for at, op in enumerate(operands) if at == highest or not I.at_most(spans[at], floor)]
+            highest = [span[0] for span in intervals].index(floor)
+            operands = [op for at, op in enumerate(operands) if at == highest or not I.at_most(intervals[at], floor)]
         if len(operands) > _MOST_COMPARED:
             return operands
         kept = list(operands)
@@ -105,7 +105,7 @@ class Choices:
     def _atom(self, kind: Kind, operands: list[Poly]) -> Poly:
         if len(operands) == 1:
             return operands[0]
-        return self._spans.atom_or_constant(self._terms.compound(kind, tuple(operands)))
+        return self._intervals.atom_or_constant(self._terms.compound(kind, tuple(operands)))
 
 
 def _distinct(polys: list[Poly]) -> list[Poly]:

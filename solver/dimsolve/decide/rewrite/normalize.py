@@ -12,8 +12,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from dimsolve.decide.budget import Budget
-from dimsolve.decide.rewrite.comparisons import Literals
-from dimsolve.decide.rewrite.max_select import Choices
+from dimsolve.decide.rewrite.comparisons import Comparisons
+from dimsolve.decide.rewrite.max_select import MaxSelect
 from dimsolve.decide.rewrite.quotients import Quotients
 from dimsolve.expr.normal import poly as P
 from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, GROUP, MAX, SYMBOL, TRUNC, Atom
@@ -34,15 +34,21 @@ _WORTH_REMEMBERING = 5  # leaves, for a sum or product
 
 class Normalizer:
     def __init__(
-        self, store: Store, literals: Literals, quotients: Quotients, choices: Choices, budget: Budget, limits: Limits
+        self,
+        store: Store,
+        comparisons: Comparisons,
+        quotients: Quotients,
+        max_select: MaxSelect,
+        budget: Budget,
+        limits: Limits,
     ) -> None:
         self._store = store
         self._terms = store.terms
         self._definitions = store.equalities.definitions
         self._definition_stamps = store.equalities.stamps
-        self._literals = literals
+        self._comparisons = comparisons
         self._quotients = quotients
-        self._choices = choices
+        self._max_select = max_select
         self._budget = budget
         self.limits = limits
         self._known: dict[Node | int, tuple[Any, set[int], int]] = {}
@@ -93,8 +99,8 @@ class Normalizer:
             return join(condition.op, map(self.refresh_condition, condition.parts))
         poly = self._consulted(self.refresh(condition.form.poly))
         if poly is condition.form.poly:
-            return self._literals.simplified(condition)
-        return self._literals.compare(condition.op, poly, condition.bound)
+            return self._comparisons.simplified(condition)
+        return self._comparisons.compare(condition.op, poly, condition.bound)
 
     def choosing(self, conditions: list[Condition], atom: int, value: Poly) -> list[Formula]:
         """The conditions with `atom` replaced by `value`, at any depth."""
@@ -197,14 +203,14 @@ class Normalizer:
     def _function(self, node: Node) -> Poly:
         op = node.op
         if op == "select":
-            return self._choices.select(self.formula(node.args[0]), *self._operands(node.args[1:]))
+            return self._max_select.select(self.formula(node.args[0]), *self._operands(node.args[1:]))
         args = self._operands(node.args)
         if op in ("max", "min"):
-            return self._choices.maximum(args) if op == "max" else self._choices.minimum(args)
+            return self._max_select.maximum(args) if op == "max" else self._max_select.minimum(args)
         if op == "abs":
-            return self._choices.maximum([args[0], P.negate(args[0])])
+            return self._max_select.maximum([args[0], P.negate(args[0])])
         if op == "broadcast":
-            return self._choices.broadcast(args, defined=True)
+            return self._max_select.broadcast(args, defined=True)
         numerator, divisor = args
         if op == "ceildiv":
             return P.negate(self._quotients.floor(P.negate(numerator), divisor, defined=True))
@@ -220,15 +226,15 @@ class Normalizer:
         if atom.kind is TRUNC:
             return self._quotients.truncated(args[0], args[1], defined=False)
         if atom.kind is MAX:
-            return self._choices.maximum(args)
+            return self._max_select.maximum(args)
         if atom.kind is BROADCAST:
-            return self._choices.broadcast(args, defined=False)
+            return self._max_select.broadcast(args, defined=False)
         if atom.condition is None:
             return self._grouped(args[0])
-        return self._choices.select(self.refresh_condition(atom.condition), args[0], args[1])
+        return self._max_select.select(self.refresh_condition(atom.condition), args[0], args[1])
 
     def _claim(self, node: Node) -> Formula:
-        op, literals = node.op, self._literals
+        op, comparisons = node.op, self._comparisons
         if op in ("and", "or"):
             return join(op, map(self.formula, node.args))
         if op in ("not", "bool"):
@@ -237,13 +243,15 @@ class Normalizer:
             return self._broadcastable(self._operands(node.args))
         difference = self._consulted(P.subtract(self.poly(node.args[0]), self.poly(node.args[1])))
         if op in ("<", ">"):
-            return literals.at_most(difference, -1) if op == "<" else literals.at_least(difference, 1)
-        return literals.compare(op, difference)
+            return comparisons.at_most(difference, -1) if op == "<" else comparisons.at_least(difference, 1)
+        return comparisons.compare(op, difference)
 
     def _broadcastable(self, sizes: list[Poly]) -> Formula:
         if len(sizes) <= _MOST_PAIRED:
-            return conjoin(itertools.starmap(self._literals.broadcastable, itertools.combinations(sizes, 2)))
+            return conjoin(itertools.starmap(self._comparisons.broadcastable, itertools.combinations(sizes, 2)))
         # The greatest size other than 1 is also the least; mirroring about 1 turns the least into the greatest.
         mirrored = [P.offset(P.negate(size), 2) for size in sizes]
-        greatest, mirrored_least = (self._choices.broadcast(operands, defined=False) for operands in (sizes, mirrored))
-        return self._literals.equal(P.add(greatest, mirrored_least), 2)
+        greatest, mirrored_least = (
+            self._max_select.broadcast(operands, defined=False) for operands in (sizes, mirrored)
+        )
+        return self._comparisons.equal(P.add(greatest, mirrored_least), 2)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 
-from dimsolve.decide.bounds.intervals import Spans
+from dimsolve.decide.bounds.intervals import Intervals
 from dimsolve.decide.bounds.signs import Signs
-from dimsolve.decide.rewrite.comparisons import Literals
+from dimsolve.decide.rewrite.comparisons import Comparisons
 from dimsolve.expr.normal import poly as P
 from dimsolve.expr.normal.atoms import FLOOR, TRUNC, Kind
 from dimsolve.expr.normal.division import cancel_common_factors, floor_by_constant, reflect
@@ -20,12 +20,12 @@ _MOST_BLOCK_SIZES = 6
 class Quotients:
     """With `defined`, a result need only be right where the divisor is not zero."""
 
-    def __init__(self, store: Store, spans: Spans, signs: Signs, literals: Literals) -> None:
+    def __init__(self, store: Store, intervals: Intervals, signs: Signs, comparisons: Comparisons) -> None:
         self._store = store
         self._terms = store.terms
-        self._spans = spans
+        self._intervals = intervals
         self._signs = signs
-        self._literals = literals
+        self._comparisons = comparisons
 
     def floor(self, numerator: Poly, divisor: Poly, defined: bool) -> Poly:
         if not numerator or not divisor:
@@ -100,7 +100,7 @@ class Quotients:
 
     def _block(self, poly: Poly, size: int) -> int | None:
         """`poly // size`, if that has only one value."""
-        low, high = self._spans.of(poly)
+        low, high = self._intervals.of(poly)
         return low // size if low is not None and high is not None and low // size == high // size else None
 
     def _by_positive(self, numerator: Poly, divisor: Poly) -> Poly:
@@ -129,7 +129,7 @@ class Quotients:
         return 1 if self._signs.non_negative(poly) else -1 if self._signs.non_negative(P.negate(poly)) else 0
 
     def _nonzero(self, poly: Poly) -> bool:
-        return self._signs.proves(self._literals.compare(NE, poly))
+        return self._signs.proves(self._comparisons.compare(NE, poly))
 
     def _atom(self, kind: Kind, numerator: Poly, divisor: Poly) -> Poly:
-        return self._spans.atom_or_constant(self._terms.compound(kind, (numerator, divisor)))
+        return self._intervals.atom_or_constant(self._terms.compound(kind, (numerator, divisor)))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dimsolve.decide.budget import Budget
 from dimsolve.expr.normal import interval as I
-from dimsolve.expr.normal.assignment import Point
+from dimsolve.expr.normal.assignment import Assignment
 from dimsolve.expr.normal.formula import Condition, polys_in, symbols_in
 from dimsolve.expr.normal.periodicity import period
 from dimsolve.store.store import Store
@@ -40,7 +40,7 @@ def small_grid(store: Store, seeds: list[Condition], nearby: list[Condition]) ->
     return None
 
 
-def first_model(store: Store, grid: Grid, budget: Budget) -> Point | None:
+def first_model(store: Store, grid: Grid, budget: Budget) -> Assignment | None:
     for values in itertools.product(*grid.values.values()):
         budget.charge(1)
         point = store.point(dict(zip(grid.values, values, strict=True)))

@@ -6,19 +6,19 @@ plain integers before it is believed, whichever step proposed it.
 
 from __future__ import annotations
 
-from dimsolve.decide.bounds.intervals import Spans
+from dimsolve.decide.bounds.intervals import Intervals
 from dimsolve.decide.bounds.linear import Elimination
 from dimsolve.decide.bounds.relaxation import Relaxation
 from dimsolve.decide.bounds.signs import Signs
 from dimsolve.decide.budget import Budget, OutOfEffort
 from dimsolve.decide.facts.propagate import Contradiction, Propagator
-from dimsolve.decide.rewrite.case_splits import Case, Split, Splits
+from dimsolve.decide.rewrite.case_splits import Case, CaseSplits, Split
 from dimsolve.decide.runtime import RUNTIME, SmtQuery
 from dimsolve.decide.search import smt
 from dimsolve.decide.search.enumeration import first_model, small_grid
-from dimsolve.decide.search.witnesses import Repair
+from dimsolve.decide.search.witnesses import WitnessFinder
 from dimsolve.expr.normal import interval as I
-from dimsolve.expr.normal.assignment import Point
+from dimsolve.expr.normal.assignment import Assignment
 from dimsolve.expr.normal.atoms import SYMBOL
 from dimsolve.expr.normal.formula import Condition, Formula, polys_in, symbols_in
 from dimsolve.store.store import Store
@@ -40,16 +40,22 @@ _Z3_SLICES = (64, 20_000)
 
 class Search:
     def __init__(
-        self, store: Store, spans: Spans, signs: Signs, splits: Splits, propagator: Propagator, budget: Budget
+        self,
+        store: Store,
+        intervals: Intervals,
+        signs: Signs,
+        splits: CaseSplits,
+        propagator: Propagator,
+        budget: Budget,
     ) -> None:
         self._store = store
-        self._spans = spans
+        self._intervals = intervals
         self._signs = signs
         self._splits = splits
         self._propagator = propagator
         self._budget = budget
         self._allowance = 0
-        self.repair = Repair(store, budget)
+        self.repair = WitnessFinder(store, budget)
         self.used_z3 = False
 
     def satisfy(self, goal: Formula, z3: bool = True) -> Model | None:
@@ -151,12 +157,12 @@ class Search:
             raise OutOfEffort
         return None
 
-    def _linear_guess(self, conditions: list[Condition]) -> Point | None:
+    def _linear_guess(self, conditions: list[Condition]) -> Assignment | None:
         """None if the conditions are refuted, else a point to try."""
         store = self._store
         if sum(map(store.terms.size_of, polys_in(conditions))) > _LARGEST_RELAXED * max(self._budget.effort, 1):
             raise OutOfEffort
-        rows = Relaxation(conditions, store.terms, self._spans, self._signs)
+        rows = Relaxation(conditions, store.terms, self._intervals, self._signs)
         if rows.nonlinear:
             rows.add_products()
         elimination = Elimination(rows.equations, rows.inequalities, self._budget)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dimsolve.decide.budget import Budget
 from dimsolve.expr.normal import interval as I
 from dimsolve.expr.normal import poly as P
-from dimsolve.expr.normal.assignment import Point
+from dimsolve.expr.normal.assignment import Assignment
 from dimsolve.expr.normal.formula import AND, EQ, NE, Condition, Junction, Literal, parts_of, polys_in, symbols_in
 from dimsolve.store.store import Store
 
@@ -30,14 +30,14 @@ _ROUGH_BISECTIONS = 8
 Move = tuple[int, int]
 
 
-class Repair:
+class WitnessFinder:
     def __init__(self, store: Store, budget: Budget) -> None:
         self._store = store
         self._using = store.constraints.using
         self._budget = budget
         self._most_work = self._charged = 0
 
-    def model(self, goals: Sequence[Condition], moves: int, ripples: int = 0) -> Point | None:
+    def model(self, goals: Sequence[Condition], moves: int, ripples: int = 0) -> Assignment | None:
         """A model of `goals` near the sample, or else near the sample with its empty sizes made 1."""
         store = self._store
         if self.reach(point := store.point(), goals, moves, ripples):
@@ -50,7 +50,7 @@ class Repair:
         return None
 
     def reach(
-        self, point: Point, goals: Sequence[Condition], moves: int, ripples: int = 0, pinned: Iterable[int] = ()
+        self, point: Assignment, goals: Sequence[Condition], moves: int, ripples: int = 0, pinned: Iterable[int] = ()
     ) -> bool:
         """Move `point` until it satisfies `goals` and every constraint, in at most `moves` moves.
 
@@ -87,7 +87,7 @@ class Repair:
         self._may_go_on(point)
         return not broken
 
-    def _may_go_on(self, point: Point) -> bool:
+    def _may_go_on(self, point: Assignment) -> bool:
         """Charge the budget for the point's work so far."""
         steps = point.work // _WORK_PER_STEP
         self._budget.charge(steps - self._charged)
@@ -96,7 +96,7 @@ class Repair:
 
     def _best_move(
         self,
-        point: Point,
+        point: Assignment,
         target: Condition,
         broken: dict[Condition, None],
         about: dict[int, list[Condition]],
@@ -127,7 +127,7 @@ class Repair:
         point.move(*best[1:])
         return best[1]
 
-    def _moves(self, point: Point, target: Condition, tried: Counter[int]) -> Iterator[Move]:
+    def _moves(self, point: Assignment, target: Condition, tried: Counter[int]) -> Iterator[Move]:
         """Moves that satisfy a literal of `target`, then ones that only get closer or shake it loose."""
         literals = list(itertools.islice(_broken_literals(point, target), _MOST_SYMBOLS_TRIED))
         partial: list[Move] = []
@@ -148,7 +148,7 @@ class Repair:
             if (allowed := I.clamp(self._store.range_of(symbol), value)) != point[symbol]:
                 yield symbol, allowed
 
-    def _movable(self, point: Point, literal: Literal) -> Iterable[int]:
+    def _movable(self, point: Assignment, literal: Literal) -> Iterable[int]:
         """In a long sum, only the symbols that have room to move the way it needs."""
         op, form, bound = literal
         if not form.plain or op == NE or len(form.symbols) <= _MOST_SYMBOLS_TRIED:
@@ -156,7 +156,7 @@ class Repair:
         must_rise, range_of = point.value(form.poly) < bound, self._store.range_of
         return [s for (s,), c in form.poly.items() if point[s] != range_of(s)[(c > 0) == must_rise]]
 
-    def _solutions(self, point: Point, literal: Literal, symbol: int) -> list[int]:
+    def _solutions(self, point: Assignment, literal: Literal, symbol: int) -> list[int]:
         """Values of `symbol` at or just past the nearest ones that satisfy `literal`."""
         form, start = literal.form, point[symbol]
         if form.plain:
@@ -174,13 +174,13 @@ class Repair:
         gap = literal.bound - point.value(form.poly)
         return [start + (-(-gap // slope) if (gap > 0) == (slope > 0) else gap // slope)]
 
-    def _searched(self, point: Point, literal: Literal, symbol: int) -> list[int]:
+    def _searched(self, point: Assignment, literal: Literal, symbol: int) -> list[int]:
         start = point[symbol]
         found = [self._gallop(point, literal, symbol, start, direction) for direction in (1, -1)]
         point.move(symbol, start)
         return [value for value in found if value is not None]
 
-    def _gallop(self, point: Point, literal: Literal, symbol: int, start: int, direction: int) -> int | None:
+    def _gallop(self, point: Assignment, literal: Literal, symbol: int, start: int, direction: int) -> int | None:
         def gap(step: int) -> int:
             point.move(symbol, start + direction * step)
             value = point.value(literal.form.poly)
@@ -188,7 +188,7 @@ class Repair:
             return value - literal.bound
 
         first = gap(0)
-        if not isinstance(first, int):  # no ordinary step closes a `Huge` gap
+        if not isinstance(first, int):  # no ordinary step closes a `Infinite` gap
             return None
 
         def arrived(value: int) -> bool:
@@ -213,7 +213,7 @@ class Repair:
         return start + direction * far
 
 
-def _broken_literals(point: Point, condition: Condition) -> Iterator[Literal]:
+def _broken_literals(point: Assignment, condition: Condition) -> Iterator[Literal]:
     if isinstance(condition, Junction):
         for part in condition.parts:
             if not point.satisfies(part):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, GROUP, MAX, SYMBOL, TRUNC, Atom, Terms
+from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, GROUP, MAX, SYMBOL, TRUNC, Atom, AtomTable
 from dimsolve.expr.normal.formula import EQ, GE, LE, OR, Condition, Literal
 from dimsolve.expr.normal.poly import Poly
 from dimsolve.expr.syntax.evaluate import truncdiv
@@ -12,12 +12,12 @@ from dimsolve.expr.syntax.evaluate import truncdiv
 _MOST_BITS = 1 << 16  # substituting powers into powers can give values that would fill the memory
 
 
-class Point(dict[int, int]):
+class Assignment(dict[int, int]):
     """Atom id to value, filled on demand. `moved` has the symbols that differ from `base`."""
 
     __slots__ = ("_atoms", "_base", "_computed", "moved", "work")
 
-    def __init__(self, terms: Terms, base: Callable[[int], int], moved: dict[int, int] | None = None) -> None:
+    def __init__(self, terms: AtomTable, base: Callable[[int], int], moved: dict[int, int] | None = None) -> None:
         self._atoms = terms.atoms
         self._base = base
         self._computed: list[int] = []

@@ -79,7 +79,7 @@ class Form:
 
     __slots__ = ("__weakref__", "anchor", "atom", "key", "plain", "poly", "symbols")
 
-    def __init__(self, key: FormKey, poly: Poly, terms: Terms) -> None:
+    def __init__(self, key: FormKey, poly: Poly, terms: AtomTable) -> None:
         self.key = key
         self.poly = poly
         self.symbols = terms.symbols_of(poly)
@@ -89,7 +89,7 @@ class Form:
         self.atom = next(iter(poly))[0] if linear and len(poly) == 1 else None
 
 
-class Terms:
+class AtomTable:
     """One context's table of atoms and forms. It holds no knowledge, so it is never undone."""
 
     def __init__(self) -> None:
@@ -98,7 +98,7 @@ class Terms:
         self._forms: WeakValueDictionary[FormKey, Form] = WeakValueDictionary()
         self._compounds: dict[Hashable, int] = {}
 
-    def copy_from(self, source: Terms) -> None:
+    def copy_from(self, source: AtomTable) -> None:
         """Fill an empty table. Atoms and forms never change, so they are shared."""
         self.atoms += source.atoms
         self.symbol_ids |= source.symbol_ids

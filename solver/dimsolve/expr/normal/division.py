@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from dimsolve.expr.normal import poly as P
-from dimsolve.expr.normal.atoms import FLOOR, Terms
+from dimsolve.expr.normal.atoms import FLOOR, AtomTable
 from dimsolve.expr.normal.poly import Poly
 
 
@@ -38,7 +38,7 @@ def reflect(numerator: Poly, divisor: Poly) -> Poly:
     return P.offset(P.subtract(divisor, numerator), -1)
 
 
-def collapse_nested(terms: Terms, numerator: Poly) -> tuple[Poly, int] | None:
+def collapse_nested(terms: AtomTable, numerator: Poly) -> tuple[Poly, int] | None:
     """`(a // c + b) // d == (a + c*b) // (c*d)`, for constants c, d > 0. Gives `(a + c*b, c)`.
 
     A numerator with two divisions in it is left alone: collapsing one would scale the other.
@@ -54,7 +54,7 @@ def collapse_nested(terms: Terms, numerator: Poly) -> tuple[Poly, int] | None:
     return P.add(inner if sign == 1 else reflect(inner, inner_divisor), rest, divisor), divisor
 
 
-def floor_by_constant(terms: Terms, numerator: Poly, divisor: int) -> tuple[Poly, int, Poly, int]:
+def floor_by_constant(terms: AtomTable, numerator: Poly, divisor: int) -> tuple[Poly, int, Poly, int]:
     """`(whole, sign, rest, d)` with `numerator // divisor == whole + sign * (rest // d)`, in lowest terms.
 
     `rest` is empty when nothing is left to divide.
@@ -77,7 +77,7 @@ def floor_by_constant(terms: Terms, numerator: Poly, divisor: int) -> tuple[Poly
             return whole, sign, numerator, divisor
 
 
-def floor_divide(terms: Terms, numerator: Poly, divisor: int) -> Poly:
+def floor_divide(terms: AtomTable, numerator: Poly, divisor: int) -> Poly:
     """`numerator // divisor` in normal form, knowing nothing of ranges."""
     whole, sign, rest, divisor = floor_by_constant(terms, numerator, divisor)
     return P.add(whole, P.of_atom(terms.compound(FLOOR, (rest, P.constant(divisor)))), sign) if rest else whole

@@ -1,8 +1,8 @@
 """Integers larger than any given one, for proving that an expression has no bound.
 
-A `Huge` is a polynomial in `t` with rational coefficients and an integer constant term. Take `t`
+A `Infinite` is a polynomial in `t` with rational coefficients and an integer constant term. Take `t`
 to be n! for a large enough n: then each is an integer, comparisons go by the leading coefficient,
-and a floor quotient is again such a polynomial. So one evaluation at `Huge` values stands for
+and a floor quotient is again such a polynomial. So one evaluation at `Infinite` values stands for
 infinitely many ordinary ones.
 """
 
@@ -18,19 +18,19 @@ _Coefficients = list[Any]  # lowest power first; int or Fraction
 _HIGHEST_DEGREE = 64
 
 
-def _coefficients(number: Huge | int) -> _Coefficients:
-    return number.coefficients if isinstance(number, Huge) else [number]
+def _coefficients(number: Infinite | int) -> _Coefficients:
+    return number.coefficients if isinstance(number, Infinite) else [number]
 
 
-def _number(coefficients: _Coefficients) -> Huge | int:
+def _number(coefficients: _Coefficients) -> Infinite | int:
     while len(coefficients) > 1 and not coefficients[-1]:
         coefficients.pop()
     if len(coefficients) > _HIGHEST_DEGREE:
         raise OverflowError
-    return Huge(coefficients) if len(coefficients) > 1 else int(coefficients[0])
+    return Infinite(coefficients) if len(coefficients) > 1 else int(coefficients[0])
 
 
-def _floor_divide(numerator: Huge | int, divisor: Huge | int) -> Huge | int:
+def _floor_divide(numerator: Infinite | int, divisor: Infinite | int) -> Infinite | int:
     remainder, by = list(_coefficients(numerator)), _coefficients(divisor)
     quotient: _Coefficients = [0] * max(len(remainder) - len(by) + 1, 1)
     for power in reversed(range(len(remainder) - len(by) + 1)):
@@ -44,16 +44,16 @@ def _floor_divide(numerator: Huge | int, divisor: Huge | int) -> Huge | int:
 
 
 @functools.total_ordering
-class Huge:
+class Infinite:
     __slots__ = ("coefficients",)
 
     def __init__(self, coefficients: _Coefficients) -> None:
         self.coefficients = coefficients
 
-    def __add__(self, other: Huge | int) -> Huge | int:
+    def __add__(self, other: Infinite | int) -> Infinite | int:
         return _number([a + b for a, b in itertools.zip_longest(self.coefficients, _coefficients(other), fillvalue=0)])
 
-    def __mul__(self, other: Huge | int) -> Huge | int:
+    def __mul__(self, other: Infinite | int) -> Infinite | int:
         factor = _coefficients(other)
         product = [0] * (len(self.coefficients) + len(factor) - 1)
         for (i, a), (j, b) in itertools.product(enumerate(self.coefficients), enumerate(factor)):
@@ -63,29 +63,29 @@ class Huge:
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def __neg__(self) -> Huge:
-        return Huge([-c for c in self.coefficients])
+    def __neg__(self) -> Infinite:
+        return Infinite([-c for c in self.coefficients])
 
-    def __abs__(self) -> Huge:
+    def __abs__(self) -> Infinite:
         return -self if self < 0 else self
 
-    def __sub__(self, other: Huge | int) -> Huge | int:
+    def __sub__(self, other: Infinite | int) -> Infinite | int:
         return self + -other
 
-    def __rsub__(self, other: int) -> Huge | int:
+    def __rsub__(self, other: int) -> Infinite | int:
         return -self + other
 
-    def __floordiv__(self, other: Huge | int) -> Huge | int:
+    def __floordiv__(self, other: Infinite | int) -> Infinite | int:
         return _floor_divide(self, other)
 
-    def __rfloordiv__(self, other: int) -> Huge | int:
+    def __rfloordiv__(self, other: int) -> Infinite | int:
         return _floor_divide(other, self)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Huge) and self.coefficients == other.coefficients
+        return isinstance(other, Infinite) and self.coefficients == other.coefficients
 
-    def __lt__(self, other: Huge | int) -> bool:
-        difference = self - other if isinstance(other, Huge) else self
+    def __lt__(self, other: Infinite | int) -> bool:
+        difference = self - other if isinstance(other, Infinite) else self
         return bool(_coefficients(difference)[-1] < 0)
 
     def bit_length(self) -> int:
@@ -93,4 +93,4 @@ class Huge:
         return 0
 
 
-T = Huge([0, 1])
+T = Infinite([0, 1])

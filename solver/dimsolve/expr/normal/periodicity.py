@@ -6,12 +6,12 @@ import math
 from collections.abc import Callable, Iterator
 
 from dimsolve.expr.normal import poly as P
-from dimsolve.expr.normal.atoms import FLOOR, SYMBOL, Terms
+from dimsolve.expr.normal.atoms import FLOOR, SYMBOL, AtomTable
 from dimsolve.expr.normal.division import floor_divide
 from dimsolve.expr.normal.poly import Poly
 
 
-def period(terms: Terms, poly: Poly, through_choices: bool = False) -> int | None:
+def period(terms: AtomTable, poly: Poly, through_choices: bool = False) -> int | None:
     """A step of any one symbol that always changes `poly` by the same amount, or None if it is not of that kind.
 
     With `through_choices`, `max` and the like are allowed, and the step is only a good guess.
@@ -29,7 +29,7 @@ def period(terms: Terms, poly: Poly, through_choices: bool = False) -> int | Non
     return step or None
 
 
-def staircases(terms: Terms, symbol: int, step: int, start: int, value: Callable[[int], int]) -> Iterator[Poly]:
+def staircases(terms: AtomTable, symbol: int, step: int, start: int, value: Callable[[int], int]) -> Iterator[Poly]:
     """Polynomials with one division that agree with `value` over one period from `start`."""
     values = {at: value(at) for at in range(start, start + step + 1)}
     rise = values[start + step] - values[start]

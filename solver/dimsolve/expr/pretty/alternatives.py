@@ -9,17 +9,17 @@ import math
 from collections.abc import Callable, Iterator
 
 from dimsolve.expr.normal import poly as P
-from dimsolve.expr.normal.atoms import FLOOR, MAX, MOD, SELECT, TRUNC, TRUNCMOD, Atom, Kind, Terms
+from dimsolve.expr.normal.atoms import FLOOR, MAX, MOD, SELECT, TRUNC, TRUNCMOD, Atom, AtomTable, Kind
 from dimsolve.expr.normal.division import floor_divide
 from dimsolve.expr.normal.poly import Poly
 
 _MOST_OPERANDS = 8
 
 
-class Rewrites:
+class Alternatives:
     """`positive` says whether a symbolic divisor is known to be positive."""
 
-    def __init__(self, terms: Terms, positive: Callable[[Poly], bool]) -> None:
+    def __init__(self, terms: AtomTable, positive: Callable[[Poly], bool]) -> None:
         self._terms = terms
         self._positive = positive
 

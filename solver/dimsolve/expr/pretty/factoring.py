@@ -61,7 +61,7 @@ def _product(coefficient: int, factors: list[Node]) -> Signed:
     return 1 if coefficient > 0 else -1, product(flat)
 
 
-class Layout:
+class Factoring:
     def __init__(self, write_atom: Callable[[int], Signed]) -> None:
         self._write_atom = write_atom
         self.known: dict[PolyKey, list[Signed]] = {}  # index expressions share most of their parts

@@ -6,12 +6,12 @@ import math
 from collections.abc import Callable
 
 from dimsolve.expr.normal import poly as P
-from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, MAX, MOD, SELECT, SYMBOL, TRUNC, TRUNCMOD, Atom, Terms
+from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, MAX, MOD, SELECT, SYMBOL, TRUNC, TRUNCMOD, Atom, AtomTable
 from dimsolve.expr.normal.division import floor_divide
 from dimsolve.expr.normal.formula import GE, LE, Condition, Junction, Literal
 from dimsolve.expr.normal.poly import Poly, PolyKey
-from dimsolve.expr.pretty.alternatives import Rewrites
-from dimsolve.expr.pretty.factoring import Layout, Signed, reading_order
+from dimsolve.expr.pretty.alternatives import Alternatives
+from dimsolve.expr.pretty.factoring import Factoring, Signed, reading_order
 from dimsolve.expr.syntax import Node, integer, symbol
 
 _OPS = {FLOOR: "//", MOD: "%", TRUNC: "truncdiv", TRUNCMOD: "truncmod", BROADCAST: "broadcast"}
@@ -23,11 +23,11 @@ _REMEMBERED = 20_000
 class Writer:
     """`positive` says whether a symbolic divisor is known to be positive now."""
 
-    def __init__(self, terms: Terms, positive: Callable[[Poly], bool]) -> None:
+    def __init__(self, terms: AtomTable, positive: Callable[[Poly], bool]) -> None:
         self._terms = terms
         self._ask_positive = positive
-        self._rewrites = Rewrites(terms, self._positive)
-        self._layout = Layout(self._atom)
+        self._rewrites = Alternatives(terms, self._positive)
+        self._factoring = Factoring(self._atom)
         self._trees: dict[PolyKey, Node] = {}
         self._atoms: dict[int, Signed] = {}
         self._is_contingent = False  # something remembered rests on `positive`, or was cut short
@@ -39,10 +39,10 @@ class Writer:
         return self._is_contingent
 
     def write(self, poly: Poly) -> Node:
-        if self._is_contingent or len(self._trees) + len(self._layout.known) > _REMEMBERED:
+        if self._is_contingent or len(self._trees) + len(self._factoring.known) > _REMEMBERED:
             self._trees.clear()
             self._atoms.clear()
-            self._layout.known.clear()
+            self._factoring.known.clear()
             self._is_contingent = False
         self._rewrites_left = _MOST_REWRITES_WEIGHED
         return self._tree(poly)
@@ -58,7 +58,7 @@ class Writer:
         return self._trees[key]
 
     def _shortest(self, poly: Poly) -> Node:
-        best = self._layout.tree(poly)
+        best = self._factoring.tree(poly)
         while len(poly) <= _MOST_REWRITTEN_TERMS and best.size > 2:
             shorter = None
             for other in self._rewrites.of(poly):
@@ -66,7 +66,7 @@ class Writer:
                     self._is_contingent = True
                     break
                 self._rewrites_left -= 1
-                if len(other) <= len(poly) + 2 and (tree := self._layout.tree(other)).size < best.size:
+                if len(other) <= len(poly) + 2 and (tree := self._factoring.tree(other)).size < best.size:
                     shorter, best = other, tree
             if shorter is None:
                 break
