@@ -1,6 +1,9 @@
 """What the layers above use of `Solver`."""
 
+import pytest
+
 from dimsolve.decide.solver import Solver
+from dimsolve.expr.syntax import symbol
 from dimsolve.expr.syntax.printer import show
 
 
@@ -42,3 +45,25 @@ def test_expand_and_evident_range_use_the_facts():
     shown = {tuple(sorted(map(show, factors))): times for factors, times in terms.items()}
     assert shown == {("h // 2", "past"): 2, ("h // 2", "seq"): 2, (): 1}
     assert solver.evident_range(solver.parser.expression("total")) == (1, 12)
+
+
+def test_an_atomic_block_that_raises_brings_back_what_it_restored_away():
+    solver = solver_with("a <= 9")
+    solver.scopes.checkpoint("early")
+    solver.declare(symbol("k"), None, None)
+    solver.assume(solver.parser.claim("a == 2*b and a + c <= 7"))
+    solver.scopes.checkpoint("late")
+    before = solver.stores(), solver.scopes.checkpoints.copy()
+    with pytest.raises(KeyError), solver.atomic():
+        solver.assume(solver.parser.claim("c == 1"))
+        with solver.atomic():
+            solver.scopes.restore("early")
+        assert proves(solver, "k >= 0")
+        solver.assume(solver.parser.claim("a == 9"))
+        solver.scopes.checkpoint("inside")
+        raise KeyError
+    assert (solver.stores(), solver.scopes.checkpoints) == before
+    assert proves(solver, "b <= 3")
+    assert not proves(solver, "k >= 0")
+    solver.scopes.restore("early")
+    assert not proves(solver, "b <= 3")

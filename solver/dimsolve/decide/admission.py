@@ -6,7 +6,7 @@ from dimsolve.decide.budget import OutOfEffort
 from dimsolve.decide.engine import Engine
 from dimsolve.decide.facts.propagate import Contradiction
 from dimsolve.decide.facts.unverified import Unverified
-from dimsolve.decide.queries.explain import explain
+from dimsolve.decide.queries.explain import grounds
 from dimsolve.decide.search.models import SHORT_REPAIR
 from dimsolve.errors import Conflict, InvalidInput
 from dimsolve.expr.normal import poly as P
@@ -62,7 +62,7 @@ class Facts:
         except BaseException:
             trail.undo(mark)
             raise
-        raise Conflict(entry.text, *explain(engine, entry.claim))
+        raise Conflict(entry.text, *grounds(engine, entry.claim))
 
     def _apply(self, entry: Entry) -> Accepted:
         store, claim, eliminated = self._store, entry.claim, self._engine.propagator.eliminated

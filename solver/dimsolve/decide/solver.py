@@ -126,11 +126,18 @@ class Solver:
 
     def find_model(self, claim: Node, effort: object = None) -> dict[str, int] | None:
         """Sizes at which `claim` is defined and true, or None if there are none. Raises `OutOfEffort`."""
+        return self._find(claim, effort, claim.names)
+
+    def possible(self, claim: Node, effort: object = None) -> bool:
+        """Whether `claim` is defined and true in some model. Raises `OutOfEffort`."""
+        return self._find(claim, effort, ()) is not None
+
+    def _find(self, claim: Node, effort: object, names: Sequence[str]) -> dict[str, int] | None:
         engine = self._engine
 
         def search(_: bool) -> dict[str, int] | None:
             model = engine.find(engine.normalizer.formula(claim)).model
-            return None if model is None else engine.sizes(model, claim.names)
+            return None if model is None else engine.sizes(model, names)
 
         def give_up(stopped: OutOfEffort) -> None:
             if stopped.reason not in ("undefined", "inconsistent"):
@@ -217,13 +224,14 @@ class Solver:
 
     @contextlib.contextmanager
     def atomic(self) -> Iterator[None]:
-        """A block whose facts are all undone if it raises."""
-        with self.store.trail.held() as mark:
-            try:
+        """A block whose facts and scope ops are all undone if it raises."""
+        checkpoints = self.scopes.checkpoints.copy()
+        try:
+            with self.trail.atomic(on_redo=self._verdicts.memory.forget):  # a wider range may have come back
                 yield
-            except BaseException:
-                self.store.trail.undo(mark)
-                raise
+        except BaseException:
+            self.scopes.checkpoints[:] = checkpoints
+            raise
 
     @contextlib.contextmanager
     def trusting(self, verified: bool = True) -> Iterator[None]:

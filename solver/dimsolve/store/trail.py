@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -12,6 +13,14 @@ _ABSENT = object()
 _APPENDED = object()
 
 
+@dataclasses.dataclass
+class _Transaction:
+    """The changes before `floor` are as the block found them. `undone` has the later ones that it undid."""
+
+    floor: int
+    undone: list[tuple[Any, Any, Any]]
+
+
 class Trail:
     def __init__(self, on_undo: Callable[[], None]) -> None:
         # Flat triples of (container, key, old value): a tuple for each would triple the memory.
@@ -19,6 +28,7 @@ class Trail:
         self._on_undo = on_undo
         self._forgotten = 0
         self._holders = 0
+        self._transactions: list[_Transaction] = []
         self._containers: dict[str, Any] = {}
 
     def table(self, name: str) -> dict[Any, Any]:
@@ -61,9 +71,25 @@ class Trail:
         finally:
             self._holders -= 1
 
+    @contextlib.contextmanager
+    def atomic(self, on_redo: Callable[[], None]) -> Iterator[None]:
+        """A block that leaves no trace if it raises, even if it undid changes from before it."""
+        transaction = _Transaction(self.mark(), [])
+        self._transactions.append(transaction)
+        try:
+            yield
+        except BaseException:
+            self.undo(transaction.floor)
+            if transaction.undone:
+                self._redo(transaction.undone)
+                on_redo()
+            raise
+        finally:
+            self._transactions.pop()
+
     def forget(self) -> None:
         """Make the changes so far final, unless a mark is held. A long log slows every garbage collection."""
-        if not self._holders:
+        if not self._holders and not self._transactions:
             self._forgotten += len(self._log)
             self._log.clear()
 
@@ -86,14 +112,33 @@ class Trail:
             self.set(index, key, [item])
 
     def undo(self, mark: int) -> None:
-        log, mark = self._log, mark - self._forgotten
-        if len(log) > mark:
+        log, length = self._log, mark - self._forgotten
+        if len(log) > length:
             self._on_undo()
-        while len(log) > mark:
+        keeps_redo = bool(self._transactions) and mark < self._transactions[-1].floor
+        while len(log) > length:
             old, key, container = log.pop(), log.pop(), log.pop()
+            if keeps_redo:
+                self._keep_redo(container, key, container[-1] if old is _APPENDED else container.get(key, _ABSENT))
             if old is _APPENDED:
                 container.pop()
             elif old is _ABSENT:
                 del container[key]
             else:
                 container[key] = old
+
+    def _keep_redo(self, container: Any, key: Any, value: Any) -> None:
+        for transaction in self._transactions:
+            if self.mark() < transaction.floor:
+                transaction.floor = self.mark()
+                transaction.undone.append((container, key, value))
+
+    def _redo(self, undone: list[tuple[Any, Any, Any]]) -> None:
+        for container, key, value in reversed(undone):
+            if isinstance(container, list):
+                self.append(container, value)
+            elif value is _ABSENT:
+                self.delete(container, key)
+            else:
+                self.set(container, key, value)
+        self._on_undo()

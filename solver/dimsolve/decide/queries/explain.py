@@ -33,10 +33,6 @@ class Grounds(NamedTuple):
     defaults: tuple[str, ...]
 
 
-def explain(engine: Engine, impossible: Node) -> tuple[tuple[Reason, ...], bool]:
-    return grounds(engine, impossible)[:2]
-
-
 def grounds(engine: Engine, impossible: Node) -> Grounds:
     """Why `impossible` cannot be defined and true. Facts are dropped first, then declared ranges, then default ones."""
     trial = _Trial(engine, impossible)

@@ -7,7 +7,7 @@ import dataclasses
 from dimsolve.decide.budget import OutOfEffort
 from dimsolve.decide.engine import Engine, Finding
 from dimsolve.decide.facts.unverified import Unverified
-from dimsolve.decide.queries.explain import explain
+from dimsolve.decide.queries.explain import grounds
 from dimsolve.decide.queries.memory import Memory
 from dimsolve.decide.queries.premises import Premises
 from dimsolve.decide.runtime import RUNTIME, BackendLost
@@ -90,5 +90,6 @@ class Verdicts:
     def _with_reasons(self, claim: Node, verdict: Verdict) -> Verdict:
         if verdict.verdict not in ("always", "never"):
             return verdict
-        because, irreducible = explain(self._engine, negation(claim) if verdict.verdict == "always" else claim)
-        return dataclasses.replace(verdict, because=because, irreducible=irreducible)
+        impossible = negation(claim) if verdict.verdict == "always" else claim
+        because, irreducible, defaults = grounds(self._engine, impossible)
+        return dataclasses.replace(verdict, because=because, irreducible=irreducible, defaults=defaults)
