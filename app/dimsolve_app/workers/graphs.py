@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from dimsolve import Conflict, InvalidInput
+from dimsolve.context import solver_of
 
 TARGET = f"{__name__}:infer_upload"
 
@@ -49,5 +50,5 @@ def infer_upload(task: GraphTask) -> GraphAnswer | InvalidInput:
     if not task.keep:
         return GraphAnswer(text)
     context = result.context
-    verified = all(entry.verified for entry in context._solver.store.entries)
+    verified = solver_of(context).is_verified
     return GraphAnswer(text, context.export(context.default_min), context.default_min, verified)

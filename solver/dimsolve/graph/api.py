@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from dimsolve.errors import InvalidInput
 from dimsolve.graph import options
-from dimsolve.graph.core.dims import Condition
-from dimsolve.graph.core.errors import Impossible
-from dimsolve.graph.core.graph import Graph
 from dimsolve.graph.formats import ModelSource, onnx_proto, read_model
 from dimsolve.graph.result import At, Inference
 from dimsolve.graph.shapes.model import Model, Progress
-from dimsolve.graph.shapes.sizes import Sizes
+from dimsolve.graph.shapes.running import run
 
 FilePath = str | os.PathLike[str]
 
@@ -36,7 +32,7 @@ def infer(
 ) -> Inference:
     """Every tensor's shape as a formula in the input sizes, the sizes for which the model is valid, and its cost.
 
-    `model` is an `onnx.ModelProto`, its bytes or a path. `given` are facts about the input dims. `at`,
+    `model` is an `onnx.ModelProto`, its bytes or a path. `given` are facts about the dims. `at`,
     `fit` with `maximize`, `shard` and `plan` add their answers to the document. `output`, `csv` and `report`
     write the annotated model, the node table and an HTML page. `progress(done, total)` is called after each node.
 
@@ -49,7 +45,7 @@ def infer(
     budget = None if fit is None else options.read_budget(fit)
     read = read_model(model)
     _check_targets(model, read, output, csv, report)
-    result = _inferred(read, facts, progress)
+    result = Inference(read, *run(read, facts, progress), facts)
     if sizes:
         result.answers["at"] = result.cost_at(sizes)
     if budget is not None and maximize is not None:
@@ -66,51 +62,6 @@ def infer(
         title = Path(model).name if isinstance(model, str | os.PathLike) else None
         Path(report).write_text(result.to_html(title), encoding="utf-8")
     return result
-
-
-def _inferred(model: Model, given: Sequence[str], progress: Progress | None, assuming: bool = True) -> Inference:
-    sizes = Sizes(assuming=assuming)
-    try:
-        return Inference(model, _run(model, sizes, given, progress), sizes, given)
-    except Impossible as conflict:
-        if sizes.assumptions.isdisjoint(conflict.conflict):
-            raise _explained(conflict, model, given) from None
-    return _inferred(model, given, progress, assuming=False)  # the fault may be an assumption's, not the model's
-
-
-def _run(model: Model, sizes: Sizes, given: Sequence[str] = (), progress: Progress | None = None) -> Graph:
-    inputs = model.read_inputs(sizes)
-    _suppose(sizes, given)
-    return model.run(inputs, sizes, progress)
-
-
-def _suppose(sizes: Sizes, given: Sequence[str]) -> None:
-    sizes.label = "given"
-    for fact in given:
-        for name in sizes.names(Condition(fact)):
-            if name not in sizes.input_names:
-                known = ", ".join(sizes.input_names) or "none"
-                raise InvalidInput(f"'{name}' in '{fact}' is not an input dim; the model has {known}")
-        sizes.suppose(Condition(fact))
-
-
-def _explained(conflict: Impossible, model: Model, given: Sequence[str]) -> Impossible:
-    """The same conflict with both its sides.
-
-    Earlier facts simplify later dims, so a conflict can surface as a bare `600 <= 512`. It is found again
-    with the given facts stated last, and failing that with no requirement allowed to simplify a dim.
-    """
-    if conflict.detail:
-        return conflict
-    for explaining in [False] * bool(given) + [True] * (len(conflict.conflict) == 1):
-        with contextlib.suppress(InvalidInput):
-            try:
-                _run(model, sizes := Sizes(explaining))
-                _suppose(sizes, given)
-            except Impossible as again:
-                if len(again.conflict) > 1:
-                    return again
-    return conflict
 
 
 def _check_targets(source: ModelSource, model: Model, output: FilePath | None, *texts: FilePath | None) -> None:

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from dimsolve.context import Context
+from dimsolve.context import Context, begin_record, solver_of
+from dimsolve.expr.syntax import symbol
 from dimsolve.graph import options, report
-from dimsolve.graph.core.dims import Dim
+from dimsolve.graph.core.dims import names, plain
 from dimsolve.graph.core.graph import Graph
 from dimsolve.graph.core.values import Maybe, Tensor, Value
 from dimsolve.graph.costs import questions
@@ -91,7 +92,7 @@ class Inference:
         if not isinstance(value, Tensor):
             return TensorInfo(None, None if value is None else f"sequence({value.dtype or ''})")
         dims = value.shape and tuple(map(self._sizes.resolve, value.shape)) if resolve else value.shape
-        return TensorInfo(None if dims is None else tuple(map(_plain, dims)), value.dtype)
+        return TensorInfo(None if dims is None else tuple(map(plain, dims)), value.dtype)
 
     @cached_property
     def requires(self) -> tuple[Requirement, ...]:
@@ -119,14 +120,14 @@ class Inference:
         if not sizes.made_up:
             return {}
         texts = {dim for info in self.tensors.values() for dim in info.shape or () if isinstance(dim, str)}
-        used = {name for text in texts for name in sizes.tree(text).names}
+        used = {name for text in texts for name in names(sizes.expression(text))}
         facts: dict[str, list[str]] = {}
         for fact in sizes.ledger.facts:
-            for name in sizes.names(fact.claim):
+            for name in names(fact.claim):
                 used.add(name)
                 if fact.kind == "definition" and sizes.made_up.get(name) == fact.label:
-                    facts.setdefault(name, []).append(fact.claim.text)
-        bounds = {name: sizes.context.bounds(sizes.symbol(name).text, effort=0) for name in used & set(sizes.made_up)}
+                    facts.setdefault(name, []).append(str(fact.claim))
+        bounds = {name: sizes.solver.bounds(symbol(name), effort=0) for name in sizes.made_up if name in used}
         return {
             name: DataSymbol(label, bounds[name].min, bounds[name].max, tuple(facts.get(name, ())))
             for name, label in sizes.made_up.items()
@@ -147,10 +148,11 @@ class Inference:
         """A context of the caller's own, with the model's facts and its tensors by name."""
         context = self._sizes.context.fork()
         roles: dict[str, Any] = dict.fromkeys(self.outputs, "output") | dict.fromkeys(self.inputs, "input")
-        with context._solver.trusting():  # that no dim is negative follows from what the nodes required
+        with solver_of(context).trusting():  # that no dim is negative follows from what the nodes required
             for name, info in self.tensors.items():
                 if info.shape is not None:
                     context.tensor(name, info.shape, dtype=info.dtype, role=roles.get(name))
+        begin_record(context)
         return context
 
     def cost_at(self, at: At) -> CostAt:
@@ -209,7 +211,7 @@ class Inference:
             "given": list(self.given),
             "requires": [each.to_dict() for each in self.requires],
             "requires_complete": self.requires_complete,
-            "data_symbols": {name: symbol.to_dict() for name, symbol in self.data_symbols.items()},
+            "data_symbols": {name: each.to_dict() for name, each in self.data_symbols.items()},
             "data_requires": [each.to_dict() for each in self.data_requires],
             "exact_while": [each.to_dict() for each in self.exact_while],
             "unsupported": [each.to_dict() for each in self.unsupported],
@@ -222,10 +224,6 @@ class Inference:
         for key, answer in self.answers.items():
             document[key] = answer.to_dict() if isinstance(answer, Result) else [each.to_dict() for each in answer]
         return document
-
-
-def _plain(dim: Dim) -> int | str:
-    return dim if isinstance(dim, int) else dim.text
 
 
 def _as_text(name: str) -> str:

@@ -28,8 +28,6 @@ from dimsolve.expr.syntax.tree import (
     within,
 )
 
-evaluate.truncdiv = truncdiv  # type: ignore[attr-defined]  # until graph/ imports truncdiv from here
-
 __all__ = [
     "CLAIM_OPS",
     "COMPARISONS",

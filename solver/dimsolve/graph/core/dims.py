@@ -1,116 +1,135 @@
-"""Dims and conditions as rules write them: plain integers and booleans, or text in the solver's notation.
+"""Dims and conditions as rules write them: plain integers and booleans, or syntax trees with Python's operators.
 
-Arithmetic here only builds text and folds constants. Simplifying is the solver's job, through `Sizes`.
+Arithmetic here only builds trees and folds constants. Simplifying is the solver's job, through `Sizes`.
 """
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
-from dimsolve.expr.syntax import evaluate
+from dimsolve.expr import syntax
+from dimsolve.expr.syntax import Node, integer, interned, show
 
 
-class Formula:
-    """An integer expression. `settled` marks a form that came from the solver, so it need not go back."""
+class Written:
+    """A syntax tree that prints in the solver's notation."""
 
-    __slots__ = ("operand", "settled", "text")
+    __slots__ = ("tree",)
 
-    def __init__(self, text: str, settled: bool = False) -> None:
-        self.text = text
-        self.settled = settled
-        self.operand = text if text.isidentifier() else f"({text})"
+    def __init__(self, tree: Node) -> None:
+        self.tree = tree
 
     def __str__(self) -> str:
-        return self.text
+        return show(self.tree)
 
     def __repr__(self) -> str:
-        return f"Formula({self.text!r})"
+        return f"{type(self).__name__}({str(self)!r})"
 
     def __eq__(self, other: object) -> bool:
-        """Whether the two are written alike. `Sizes.same` asks whether they are equal."""
-        return type(other) is Formula and self.text == other.text
+        """Whether the two are written alike. `Sizes.same` asks whether two dims are equal."""
+        return isinstance(other, Written) and self.tree is other.tree
 
     def __hash__(self) -> int:
-        return hash(self.text)
+        return id(self.tree)
+
+
+class Formula(Written):
+    """An integer expression. `settled` marks a form that came from the solver, so it need not go back."""
+
+    __slots__ = ("settled",)
+
+    def __init__(self, tree: Node, settled: bool = False) -> None:
+        self.tree = tree
+        self.settled = settled
 
     def __add__(self, other: Dim) -> Dim:
-        return self if other == 0 else _infix(self, "+", other)
+        return self if other == 0 else _applied("+", self, other)
 
     def __radd__(self, other: int) -> Dim:
         return self + other
 
     def __sub__(self, other: Dim) -> Dim:
-        return self if other == 0 else 0 if other == self else _infix(self, "-", other)
+        return 0 if other == self else self + -other
 
     def __rsub__(self, other: int) -> Dim:
-        return _infix(other, "-", self)
+        return _applied("+", other, -self)
 
     def __neg__(self) -> Dim:
-        return Formula(f"-{self.operand}")
+        return _applied("neg", self)
 
     def __mul__(self, other: Dim) -> Dim:
-        return self if other == 1 else 0 if other == 0 else _infix(self, "*", other)
+        return self if other == 1 else 0 if other == 0 else _applied("*", self, other)
 
     def __rmul__(self, other: int) -> Dim:
         return self * other
 
     def __floordiv__(self, other: Dim) -> Dim:
-        return self if other == 1 else _infix(self, "//", other)
+        return self if other == 1 else _applied("//", self, other)
 
     def __rfloordiv__(self, other: int) -> Dim:
-        return _infix(other, "//", self)
+        return _applied("//", other, self)
 
     def __mod__(self, other: Dim) -> Dim:
-        return 0 if other == 1 else _infix(self, "%", other)
+        return 0 if other == 1 else _applied("%", self, other)
 
     def __rmod__(self, other: int) -> Dim:
-        return _infix(other, "%", self)
+        return _applied("%", other, self)
 
 
-class Condition:
+class Condition(Written):
     """A claim about sizes. It has no truth value of its own: ask `Sizes.holds`."""
 
-    __slots__ = ("text",)
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-
-    def __str__(self) -> str:
-        return self.text
-
-    def __repr__(self) -> str:
-        return f"Condition({self.text!r})"
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is Condition and self.text == other.text
-
-    def __hash__(self) -> int:
-        return hash(self.text)
+    __slots__ = ()
 
     def __bool__(self) -> bool:
-        raise TypeError(f"'{self.text}' depends on the sizes, so only the solver can say whether it holds")
+        raise TypeError(f"'{self}' depends on the sizes, so only the solver can say whether it holds")
 
 
 Dim: TypeAlias = int | Formula
 Shape: TypeAlias = tuple[Dim, ...]
 Truth: TypeAlias = bool | Condition
+_Written = TypeVar("_Written", Dim, Truth)
 
 
-def _operand(dim: Dim) -> str:
-    return dim.operand if isinstance(dim, Formula) else str(dim) if dim >= 0 else f"({dim})"
+def tree_of(dim: Dim) -> Node:
+    return dim.tree if isinstance(dim, Formula) else integer(dim)
 
 
-def _infix(left: Dim, sign: str, right: Dim) -> Formula:
-    return Formula(f"{_operand(left)} {sign} {_operand(right)}")
+def claim_of(truth: Truth) -> Node:
+    return truth.tree if isinstance(truth, Condition) else syntax.TRUE if truth else syntax.FALSE
+
+
+def plain(dim: Dim) -> int | str:
+    """A dim as results give it."""
+    return dim if isinstance(dim, int) else str(dim)
+
+
+def names(written: Dim | Truth) -> tuple[str, ...]:
+    return written.tree.names if isinstance(written, Written) else ()
+
+
+def is_total(*dims: Dim) -> bool:
+    """Whether the dims are defined at every size, so that they can be used outside the branch they came from."""
+    return not any(tree_of(dim).partial for dim in dims)
+
+
+def substituted(written: _Written, name: str, replacement: Dim) -> _Written:
+    if not isinstance(written, Written):
+        return written
+    return type(written)(syntax.substitute(written.tree, {name: tree_of(replacement)}))
+
+
+def _applied(op: str, *operands: Dim) -> Formula:
+    return Formula(interned(op, tuple(map(tree_of, operands))))
 
 
 def _function(name: str, fold: Callable[[int, int], int]) -> Callable[[Dim, Dim], Dim]:
     def apply(left: Dim, right: Dim) -> Dim:
         if isinstance(left, int) and isinstance(right, int):
             return fold(left, right)
-        return Formula(f"{name}({left}, {right})")
+        return _applied(name, left, right)
 
     return apply
 
@@ -119,15 +138,15 @@ def _comparison(sign: str, fold: Callable[[int, int], bool]) -> Callable[[Dim, D
     def compare(left: Dim, right: Dim) -> Truth:
         if isinstance(left, int) and isinstance(right, int):
             return fold(left, right)
-        return fold(0, 0) if left == right else Condition(f"{left} {sign} {right}")
+        return fold(0, 0) if left == right else Condition(interned(sign, (tree_of(left), tree_of(right))))
 
     return compare
 
 
 minimum = _function("min", min)
 maximum = _function("max", max)
-truncdiv = _function("truncdiv", evaluate.truncdiv)
-truncmod = _function("truncmod", lambda a, b: a - b * evaluate.truncdiv(a, b))
+truncdiv = _function("truncdiv", syntax.truncdiv)
+truncmod = _function("truncmod", lambda a, b: a - b * syntax.truncdiv(a, b))
 _ceildiv = _function("ceildiv", lambda a, b: -(-a // b))
 
 eq = _comparison("==", operator.eq)
@@ -151,7 +170,7 @@ def product(factors: Iterable[Dim]) -> Dim:
             formulas.append(factor)
     if not formulas:
         return constant
-    return (formulas[0] if len(formulas) == 1 else Formula("*".join(f.operand for f in formulas))) * constant
+    return (formulas[0] if len(formulas) == 1 else _applied("*", *formulas)) * constant
 
 
 def total(terms: Iterable[Dim]) -> Dim:
@@ -164,17 +183,19 @@ def total(terms: Iterable[Dim]) -> Dim:
             formulas.append(term)
     if not formulas:
         return constant
-    return (formulas[0] if len(formulas) == 1 else Formula(" + ".join(f.operand for f in formulas))) + constant
+    return (formulas[0] if len(formulas) == 1 else _applied("+", *formulas)) + constant
 
 
 def select(condition: Truth, then: Dim, otherwise: Dim) -> Dim:
     if isinstance(condition, bool):
         return then if condition else otherwise
-    return then if then == otherwise else Formula(f"select({condition}, {then}, {otherwise})")
+    return (
+        then if then == otherwise else Formula(syntax.call("select", condition.tree, tree_of(then), tree_of(otherwise)))
+    )
 
 
 def negate(claim: Truth) -> Truth:
-    return not claim if isinstance(claim, bool) else Condition(f"not ({claim})")
+    return not claim if isinstance(claim, bool) else Condition(syntax.negation(claim.tree))
 
 
 def _connect(word: str, deciding: bool, claims: tuple[Truth, ...]) -> Truth:
@@ -182,7 +203,7 @@ def _connect(word: str, deciding: bool, claims: tuple[Truth, ...]) -> Truth:
         return deciding
     undecided = list({claim: None for claim in claims if isinstance(claim, Condition)})
     if len(undecided) > 1:
-        return Condition(f" {word} ".join(f"({claim})" for claim in undecided))
+        return Condition(interned(word, tuple(claim.tree for claim in undecided)))
     return undecided[0] if undecided else not deciding
 
 

@@ -1,39 +1,33 @@
-"""Amounts of bytes or FLOPs: sums of products of dims, with positive coefficients.
+"""Amounts of bytes or FLOPs: polynomials with positive coefficients, whose atoms are the factors of dims.
 
 A dim is never negative in a valid run, so an amount is non-negative by construction.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import TypeAlias
+import functools
+from collections import Counter
+from collections.abc import Iterable
 
-from dimsolve.graph.core.dims import Dim, Formula, Shape, ceildiv, product
+from dimsolve.expr import syntax
+from dimsolve.expr.normal import poly
+from dimsolve.expr.normal.poly import ZERO, Monomial, Poly
+from dimsolve.expr.syntax import Node, show
+from dimsolve.graph.core.dims import Dim, Formula, Shape, ceildiv, product, tree_of
 from dimsolve.graph.core.dtypes import BITS
 from dimsolve.graph.core.values import Maybe, Tensor, Value
 from dimsolve.graph.shapes.products import factored
 from dimsolve.graph.shapes.sizes import Sizes
 
-Term: TypeAlias = tuple[str, ...]  # the factors of a product, sorted
-Amount: TypeAlias = Mapping[Term, int]
 
-ZERO: Amount = {}
-
-
-def added(amounts: Iterable[Amount | None]) -> Amount | None:
+def added(amounts: Iterable[Poly | None]) -> Poly | None:
     """The sum, or None if any part is unknown."""
-    result: dict[Term, int] = {}
+    result: Poly = {}
     for amount in amounts:
         if amount is None:
             return None
-        for term, coefficient in amount.items():
-            result[term] = result.get(term, 0) + coefficient
+        poly.accumulate(result, amount)
     return result
-
-
-def multiplied(left: Amount, right: Amount) -> Amount:
-    products = ({tuple(sorted(a + b)): x * y} for a, x in left.items() for b, y in right.items())
-    return added(products) or ZERO
 
 
 class Amounts:
@@ -41,21 +35,31 @@ class Amounts:
 
     def __init__(self, sizes: Sizes) -> None:
         self.sizes = sizes
-        self._products: dict[Shape, Amount] = {}
-        self._factors: dict[Dim, Amount] = {}
-        self._bytes: dict[tuple[Shape, str | None], Amount] = {}
-        self._term_texts: dict[Term, str] = {}
+        self.factors: list[Node] = []  # by atom
+        self._atoms: dict[Node, int] = {}
+        self._products: dict[Shape, Poly] = {}
+        self._bytes: dict[tuple[Shape, str | None], Poly] = {}
+        self._layout = functools.cache(self._laid_out)
+        self._addend_text = functools.cache(lambda term, coefficient: show(self._addend(term, coefficient)))
 
-    def product(self, dims: Shape) -> Amount:
+    def monomial(self, factors: Iterable[Node]) -> Monomial:
+        atoms = []
+        for factor in factors:
+            if factor not in self._atoms:
+                self._atoms[factor] = len(self.factors)
+                self.factors.append(factor)
+            atoms.append(self._atoms[factor])
+        return tuple(sorted(atoms))
+
+    def product(self, dims: Shape) -> Poly:
         amount = self._products.get(dims)
         if amount is None:
-            amount = {(): 1}
-            for dim in dims:
-                amount = multiplied(amount, self._of_dim(dim))
-            self._products[dims] = amount
+            resolved = list(map(self.sizes.resolve, dims))
+            constant, factors = factored(syntax.product(map(tree_of, resolved)))
+            amount = self._products[dims] = ZERO if 0 in resolved else {self.monomial(factors): constant}
         return amount
 
-    def bytes_of(self, value: Value | None) -> Amount | None:
+    def bytes_of(self, value: Value | None) -> Poly | None:
         """None if the shape or the size of an element is unknown."""
         if isinstance(value, Tensor):
             if value.shape is None or value.dtype not in BITS:
@@ -70,40 +74,28 @@ class Amounts:
             return added(map(self.bytes_of, value.items))
         dims = tuple(dim for dim in value.element or () if dim is not None)
         one = self.bytes_of(Tensor(dims, value.dtype)) if dims == value.element else None
-        return None if one is None else multiplied(one, self.product((value.length,)))
+        return None if one is None else poly.multiply(one, self.product((value.length,)))
 
-    def text(self, amount: Amount) -> str:
-        terms = [self._scaled(term, amount[term]) for term in sorted(amount, key=_reading_order)]
-        return " + ".join(terms) or "0"
+    def text(self, amount: Poly) -> str:
+        return " + ".join([self._addend_text(term, amount[term]) for term in sorted(amount, key=self._layout)]) or "0"
 
-    def dim(self, amount: Amount) -> Dim:
-        return amount.get((), 0) if set(amount) <= {()} else Formula(self.text(amount))
+    def dim(self, amount: Poly) -> Dim:
+        if (constant := poly.value_of(amount)) is not None:
+            return constant
+        return Formula(syntax.total(self._addend(term, amount[term]) for term in sorted(amount, key=self._layout)))
 
-    def opaque(self, dim: Dim) -> Amount:
+    def opaque(self, dim: Dim) -> Poly:
         """A non-negative formula as a single factor, for one too involved to be worth simplifying."""
-        return self.product((dim,)) if isinstance(dim, int) else {(dim.operand,): 1}
+        return poly.constant(dim) if isinstance(dim, int) else {self.monomial([dim.tree]): 1}
 
-    def _packed(self, shape: Shape, bits: int) -> Amount:
+    def _packed(self, shape: Shape, bits: int) -> Poly:
         return self.product((bits // 8, *shape) if bits % 8 == 0 else (ceildiv(product(shape) * bits, 8),))
 
-    def _of_dim(self, dim: Dim) -> Amount:
-        if dim not in self._factors:
-            resolved = self.sizes.resolve(dim)
-            constant, factors = (
-                (resolved, []) if isinstance(resolved, int) else factored(self.sizes.tree(resolved.text))
-            )
-            self._factors[dim] = {tuple(sorted(factors)): constant} if constant else ZERO
-        return self._factors[dim]
+    def _laid_out(self, term: Monomial) -> tuple[int, list[tuple[str, int]]]:
+        """Terms are read longest first, and their factors in the order of their texts."""
+        return -len(term), sorted((show(self.factors[atom]), atom) for atom in term)
 
-    def _scaled(self, term: Term, coefficient: int) -> str:
-        if not term:
-            return str(coefficient)
-        text = self._term_texts.get(term)
-        if text is None:
-            powers = {factor: term.count(factor) for factor in term}
-            text = self._term_texts[term] = "*".join(f if n == 1 else f"{f}**{n}" for f, n in powers.items())
-        return text if coefficient == 1 else f"{coefficient}*{text}"
-
-
-def _reading_order(term: Term) -> tuple[int, Term]:
-    return -len(term), term
+    def _addend(self, term: Monomial, coefficient: int) -> Node:
+        powers = Counter(self.factors[atom] for _, atom in self._layout(term)[1])
+        factors = [factor if times == 1 else Node("**", (factor,), times) for factor, times in powers.items()]
+        return syntax.product([syntax.integer(coefficient)] * (coefficient != 1) + factors)

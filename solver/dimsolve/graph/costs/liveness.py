@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from dimsolve.expr.normal import poly
+from dimsolve.expr.normal.poly import Poly
 from dimsolve.graph.core import dataflow
 from dimsolve.graph.core.graph import Graph, Operation
-from dimsolve.graph.costs.amounts import Amount, Amounts, Term
+from dimsolve.graph.costs.amounts import Amounts
 
 
 @dataclass(frozen=True)
@@ -36,20 +38,17 @@ def liveness(graph: Graph) -> Liveness:
     return Liveness([name for name in graph.values if name in at_entry], [ending[node] for node in graph.nodes])
 
 
-def live_bytes(graph: Graph, lives: Liveness, amounts: Amounts) -> Iterator[Amount | None]:
+def live_bytes(graph: Graph, lives: Liveness, amounts: Amounts) -> Iterator[Poly | None]:
     """The bytes that are live while each node runs. None while a tensor of unknown size is among them."""
-    total: dict[Term, int] = {}
+    total: Poly = {}
     unknown: set[str] = set()
 
     def change(name: str, sign: int) -> None:
         size = amounts.bytes_of(graph.values[name])
         if size is None:
             unknown.symmetric_difference_update((name,))
-            return
-        for term, coefficient in size.items():
-            total[term] = total.get(term, 0) + sign * coefficient
-            if not total[term]:
-                del total[term]
+        else:
+            poly.accumulate(total, size, sign)
 
     for name in lives.at_entry:
         change(name, 1)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from dimsolve.expr.normal.poly import ZERO, Poly
 from dimsolve.graph.core.dtypes import BITS
 from dimsolve.graph.core.graph import Graph, Operation
 from dimsolve.graph.core.values import Tensor
-from dimsolve.graph.costs.amounts import Amount, Amounts, added
+from dimsolve.graph.costs.amounts import Amounts, added
 from dimsolve.graph.costs.dominance import Order
 from dimsolve.graph.costs.liveness import liveness
 from dimsolve.results import Result
@@ -34,7 +35,7 @@ class Plan(Result):
 
 @dataclass(eq=False)
 class _Block:
-    size: Amount | None
+    size: Poly | None
     reusable: bool  # not an input's, which is the caller's memory, nor one of unknown size
     tensors: list[str] = field(default_factory=list)
     live: set[str] = field(default_factory=set)
@@ -65,7 +66,7 @@ class _Planner:
         buffers = tuple(Buffer(self._text(block.size), tuple(block.tensors)) for block in self._blocks)
         return Plan(self._text(added(block.size for block in self._blocks)), buffers, self._views, self._in_place)
 
-    def _text(self, amount: Amount | None) -> str | None:
+    def _text(self, amount: Poly | None) -> str | None:
         return None if amount is None else self._amounts.text(amount)
 
     def _place(self, node: Operation, name: str, ending: set[str]) -> None:
@@ -96,24 +97,24 @@ class _Planner:
         resolved = [tuple(map(self._amounts.sizes.resolve, each.shape or ())) for each in (operand, result)]
         return resolved[0] == resolved[1] and BITS.get(operand.dtype, 0) == BITS.get(result.dtype)
 
-    def _block_for(self, size: Amount | None) -> _Block:
+    def _block_for(self, size: Poly | None) -> _Block:
         """The smallest free block that is large enough, else the largest that can grow to be, else a new one."""
         if size is None:
             return self._new_block(None, reusable=False)
         block = next((block for block in self._free if block.size == size), None)
         if block is None:
-            order, need = self._order, self._order.measured(size)
-            free = sorted(((order.measured(b.size or {}), b) for b in self._free), key=lambda pair: pair[0].magnitude)
-            block = next((block for held, block in free if order.covers(held, need)), None)
+            order = self._order
+            free = sorted(self._free, key=lambda block: order.magnitude(block.size or ZERO))
+            block = next((block for block in free if order.covers(block.size or ZERO, size)), None)
             if block is None:
-                block = next((block for held, block in reversed(free) if order.covers(need, held)), None)
+                block = next((block for block in reversed(free) if order.covers(size, block.size or ZERO)), None)
                 if block is None:
                     return self._new_block(size, reusable=True)
                 block.size = size
         self._free.remove(block)
         return block
 
-    def _new_block(self, size: Amount | None, reusable: bool) -> _Block:
+    def _new_block(self, size: Poly | None, reusable: bool) -> _Block:
         self._blocks.append(_Block(size, reusable))
         return self._blocks[-1]
 

@@ -6,15 +6,17 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from dimsolve.context import Context
+from dimsolve.decide.solver import Solver
 from dimsolve.errors import Conflict, InvalidInput
+from dimsolve.expr.syntax import Node, call, show, symbol, within
 from dimsolve.expr.syntax.evaluate import evaluate
-from dimsolve.expr.syntax.printer import show_name
+from dimsolve.graph.core.dims import plain, tree_of
 from dimsolve.graph.core.errors import Impossible
 from dimsolve.graph.core.values import Tensor, Value
 from dimsolve.graph.costs.amounts import Amounts
 from dimsolve.graph.costs.totals import Cost
 from dimsolve.graph.shapes.sizes import Sizes
+from dimsolve.limits import REPLAY_LIMITS
 from dimsolve.results import Reason, Result
 
 _LARGEST = 2**63 - 1  # no ONNX dim is greater
@@ -67,40 +69,31 @@ class Sharding(Result):
 
 
 class Point:
-    """A model's context with some of its input sizes fixed."""
+    """A model's facts with some of its sizes fixed."""
 
     def __init__(self, sizes: Sizes, fixed: Mapping[str, int]) -> None:
-        self.context: Context = sizes.context.fork()
+        self.solver = Solver(limits=REPLAY_LIMITS)  # the formulas are our own, and a cost can be long
+        self.solver.copy_from(sizes.solver)
         self.fixed = dict(fixed)
-        self.inputs = sizes.input_names
-        self._made_up = sizes.made_up
+        self.sizes = sizes
         for name, size in fixed.items():
-            self.check_name(name)
-            fact = f"{show_name(name)} == {size}"
+            sizes.check_name(name)
+            fact = call("==", symbol(name), size)
             try:
-                self.context.assume(fact, label="at")
+                self.solver.assume(fact, label="at")
             except Conflict as conflict:
-                raise Impossible(Reason(fact, "at"), conflict.conflict, conflict.irreducible) from None
+                raise Impossible(Reason(show(fact), "at"), conflict.conflict, conflict.irreducible) from None
 
-    def check_name(self, name: str) -> None:
-        if name not in self.inputs:
-            raise InvalidInput(f"'{name}' is not an input dim; the model has {', '.join(self.inputs) or 'none'}")
+    def value(self, formula: str | None) -> int | str | None:
+        found = None if formula is None else self.worst(self.solver.parser.expression(formula))
+        return show(found) if isinstance(found, Node) else found
 
-    def names(self, formula: str) -> tuple[str, ...]:
-        return self.context._solver.parser.expression(formula).names
-
-    def value(self, formula: str | None, given: list[str] | None = None) -> int | str | None:
-        if formula is None:
-            return None
-        tree = self.context._solver.parser.expression(formula)
+    def worst(self, tree: Node) -> int | Node | None:
+        """A formula's value, its greatest if only the data is left open, or else the formula that remains."""
         if all(name in self.fixed for name in tree.names):
             return int(evaluate(tree, self.fixed))
-        resolved = self.context.resolve(formula, given=given)
-        if resolved.value is not None:
-            return resolved.value
-        if all(name in self._made_up for name in self.names(resolved.expr)):
-            return self.context.bounds(resolved.expr, given=given).max
-        return resolved.expr
+        tree = self.solver.simplify(tree)
+        return self.solver.bounds(tree).max if all(name in self.sizes.made_up for name in tree.names) else tree
 
     def cost(self, cost: Cost) -> CostAt:
         return CostAt(self.fixed, *map(self.value, (cost.flops, cost.bytes, cost.weight_bytes, cost.peak_bytes)))
@@ -110,14 +103,14 @@ class Search:
     """Bisects over the valid sizes of one symbol, then asks the solver whether a larger one could still fit."""
 
     def __init__(self, point: Point, cost: Cost, name: str, budget: int) -> None:
-        point.check_name(name)
+        point.sizes.check_name(name)
         if name in point.fixed:
             raise InvalidInput(f"'{name}' cannot be both fixed and maximized")
         if cost.peak_bytes is None or cost.weight_bytes is None:
             raise InvalidInput("the model's memory is unknown, since some tensor's size is, so nothing can be fitted")
-        self._point, self._context, self._budget = point, point.context, budget
-        self._name, self._symbol = name, show_name(name)
-        self._need = f"{cost.weight_bytes} + {cost.peak_bytes}"
+        self._point, self._solver, self._budget = point, point.solver, budget
+        self._name, self._symbol = name, symbol(name)
+        self._need = call("+", *map(point.solver.parser.expression, (cost.weight_bytes, cost.peak_bytes)))
 
     def run(self) -> Fit:
         best = self._valid_from(0)
@@ -155,26 +148,29 @@ class Search:
 
     def _larger_that_fits(self, size: int) -> tuple[int | None, bool]:
         """Memory need not grow with a size, so bisection alone could stop early."""
-        claim = f"{size} < {self._symbol} <= {_LARGEST} and {self._need} <= {self._budget}"
-        answer = self._context.check(claim, explain=True)
+        claim = call("and", within(self._symbol, size + 1, _LARGEST), call("<=", self._need, self._budget))
+        answer = self._solver.check(claim, explain=True)
         larger = (answer.example or {}).get(self._name)
         return (larger, False) if larger is not None and self._fits(larger) else (None, answer.verdict == "never")
 
     def _valid_from(self, size: int) -> int | None:
         while size <= _LARGEST:
-            if self._context.check(f"{self._symbol} == {size}").verdict in ("always", "sometimes"):
+            if self._solver.check(call("==", self._symbol, size)).verdict in ("always", "sometimes"):
                 return size
-            if self._context.check(f"{self._symbol} > {size}").verdict == "never":
+            larger = call(">", self._symbol, size)
+            if self._solver.check(larger).verdict == "never":
                 return None
-            size = max(size + 1, self._context.bounds(self._symbol, given=[f"{self._symbol} > {size}"]).min or 0)
+            with self._solver.supposing([(larger, None)]):
+                size = max(size + 1, self._solver.bounds(self._symbol).min or 0)
         return None
 
     def _bytes(self, size: int) -> int:
-        need = self._point.value(self._need, [f"{self._symbol} == {size}"])
+        with self._solver.supposing([(call("==", self._symbol, size), None)]):
+            need = self._point.worst(self._need)
         if need is None:
-            raise InvalidInput("the model's memory depends on its data without a bound, so nothing can be fitted")
-        if isinstance(need, str):
-            missing = ", ".join(name for name in self._point.names(need) if name in self._point.inputs)
+            raise InvalidInput("the model's memory depends on its data: bound the made-up symbols with 'given' or 'at'")
+        if isinstance(need, Node):
+            missing = ", ".join(name for name in need.names if name not in self._point.sizes.made_up)
             raise InvalidInput(f"memory also depends on {missing}: give the other sizes with 'at'")
         return need
 
@@ -189,13 +185,13 @@ def sharding(amounts: Amounts, point: Point, name: str, value: Value | None, axi
         raise InvalidInput(f"axis {axis} is out of range for '{name}', which has rank {len(value.shape)}")
     axis %= len(value.shape)
     dim = amounts.sizes.resolve(value.shape[axis])
-    stride = point.context.stride(str(dim))
+    stride = point.solver.stride(tree_of(dim))
     degrees = []
     for degree in _divisors(math.gcd(stride.modulus, stride.remainder) or 1):
         shard = Tensor((*value.shape[:axis], dim // degree, *value.shape[axis + 1 :]), value.dtype)
         size = amounts.bytes_of(shard)
         degrees.append(Degree(degree, point.value(None if size is None else amounts.text(size))))
-    return Sharding(name, axis, dim if isinstance(dim, int) else dim.text, tuple(degrees))
+    return Sharding(name, axis, plain(dim), tuple(degrees))
 
 
 def _divisors(number: int) -> list[int]:

@@ -6,11 +6,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from dimsolve.graph.core.dims import Dim, Formula, ge, implies, lt, select
+from dimsolve.expr.normal import poly
+from dimsolve.expr.normal.poly import ZERO, Monomial, Poly
+from dimsolve.expr.syntax import call
+from dimsolve.graph.core.dims import Dim, Formula, ge, implies, lt, names, select, substituted, tree_of
 from dimsolve.graph.core.graph import Body, Graph, Operation
 from dimsolve.graph.core.values import Tensor
-from dimsolve.graph.costs.amounts import ZERO, Amount, Amounts, Term, added, multiplied
-from dimsolve.graph.costs.dominance import Measured, Order
+from dimsolve.graph.costs.amounts import Amounts, added
+from dimsolve.graph.costs.dominance import Order
 from dimsolve.graph.costs.liveness import live_bytes, liveness
 from dimsolve.results import Result, sent_always
 
@@ -44,9 +47,9 @@ class Cost(Result):
 @dataclass(frozen=True, slots=True)
 class _Row:
     kind: Kind
-    flops: Amount | None
-    moved: Amount | None
-    live: Amount | None
+    flops: Poly | None
+    moved: Poly | None
+    live: Poly | None
 
 
 class CostModel:
@@ -54,7 +57,7 @@ class CostModel:
         self._amounts = amounts
         self._sizes = amounts.sizes
         self._order = Order(amounts)
-        self._texts: dict[tuple[tuple[Term, int], ...], str] = {}
+        self._texts: dict[tuple[tuple[Monomial, int], ...], str] = {}
         self._exact = True
 
     def of_graph(self, graph: Graph) -> Cost:
@@ -73,7 +76,7 @@ class CostModel:
             exact=self._exact,
         )
 
-    def _text(self, amount: Amount | None) -> str | None:
+    def _text(self, amount: Poly | None) -> str | None:
         if amount is None:
             return None
         key = tuple(amount.items())
@@ -81,7 +84,7 @@ class CostModel:
             self._texts[key] = self._amounts.text(amount)
         return self._texts[key]
 
-    def _weights(self, graph: Graph) -> Amount | None:
+    def _weights(self, graph: Graph) -> Poly | None:
         inner = (self._weights(body.graph) for node in graph.nodes for body in node.bodies)
         return added((*(self._amounts.bytes_of(graph.values[name]) for name in graph.weights), *inner))
 
@@ -89,7 +92,7 @@ class CostModel:
         lives = live_bytes(graph, liveness(graph), self._amounts)
         return [self._row(node, live) for node, live in zip(graph.nodes, lives, strict=True)]
 
-    def _row(self, node: Operation, live: Amount | None) -> _Row:
+    def _row(self, node: Operation, live: Poly | None) -> _Row:
         if node.bodies:
             return self._row_with_bodies(node, live)
         if node.access == "unknown":
@@ -99,7 +102,7 @@ class CostModel:
         flops = self._flops(node)
         return _Row("memory" if flops == ZERO else "compute", flops, self._moved(node), live)
 
-    def _flops(self, node: Operation) -> Amount | None:
+    def _flops(self, node: Operation) -> Poly | None:
         per_element = node.flops_per_element
         if node.flop_terms is not None:
             return added(map(self._amounts.product, node.flop_terms))
@@ -108,14 +111,14 @@ class CostModel:
             return None
         return self._amounts.product((per_element, *(shape or ()))) if per_element else ZERO
 
-    def _moved(self, node: Operation) -> Amount | None:
+    def _moved(self, node: Operation) -> Poly | None:
         if node.access in ("view", "constant"):
             return ZERO
         written = [value for name, value in zip(node.output_names, node.outputs, strict=False) if name]
         read = [*written, *node.inputs[1:]] if node.access == "pick" else node.inputs
         return added(map(self._amounts.bytes_of, (*read, *written)))
 
-    def _row_with_bodies(self, node: Operation, live: Amount | None) -> _Row:
+    def _row_with_bodies(self, node: Operation, live: Poly | None) -> _Row:
         """A function counts as one fused op. A subgraph also keeps its own tensors live while it runs."""
         flops, moved, held = [], [], [live]
         for body in node.bodies:
@@ -129,27 +132,27 @@ class CostModel:
         work = added(flops)
         return _Row("memory" if work == ZERO else "compute", work, added(moved), added(held))
 
-    def _over_runs(self, body: Body, amount: Amount | None) -> Amount | None:
+    def _over_runs(self, body: Body, amount: Poly | None) -> Poly | None:
         once = self._in_one_run(body, amount)
-        return None if once is None else multiplied(once, self._amounts.product((body.times,)))
+        return None if once is None else poly.multiply(once, self._amounts.product((body.times,)))
 
-    def _in_one_run(self, body: Body, amount: Amount | None) -> Amount | None:
+    def _in_one_run(self, body: Body, amount: Poly | None) -> Poly | None:
         """A bound on an amount inside a body that holds whichever time it runs, or 0 if it does not run."""
         if amount is None or amount == ZERO or (body.condition is True and body.iteration is None):
             return amount
         sizes, formula = self._sizes, self._amounts.dim(amount)
         if body.iteration is None:
             return self._amounts.opaque(select(body.condition, formula, 0))
-        local = set(sizes.names(formula)) & _made_up_since(sizes.made_up, body.iteration)
+        local = set(names(formula)) & _made_up_since(sizes.made_up, body.iteration)
         if not local:
             proved = sizes.holds(ge(formula, 0))  # outside the loop, the body's facts hold only if it runs
             return amount if proved else self._amounts.opaque(select(ge(body.times, 1), formula, 0))
         count = sizes.symbol(body.iteration)
-        grows = implies(lt(count + 1, body.times), ge(sizes.substituted(formula, body.iteration, count + 1), formula))
+        grows = implies(lt(count + 1, body.times), ge(substituted(formula, body.iteration, count + 1), formula))
         if local != {body.iteration} or not sizes.holds(grows):
             return None
         self._exact = False
-        last = sizes.substituted(formula, body.iteration, body.times - 1)
+        last = substituted(formula, body.iteration, body.times - 1)
         return self._amounts.product((select(ge(body.times, 1), last, 0),))
 
     def _peak(self, graph: Graph, rows: list[_Row]) -> Dim | None:
@@ -159,42 +162,13 @@ class CostModel:
         known = [live for live in lives if live is not None]
         if len(known) < len(lives):
             return None
-        terms = [self._amounts.dim(amount) for amount in self._undominated(known)]
-        return terms[0] if len(terms) == 1 else Formula(f"max({', '.join(map(str, terms))})")
-
-    def _undominated(self, candidates: list[Amount]) -> list[Amount]:
-        """The amounts that no other is proved to cover. The largest come first, since they cover the most."""
-        by_variable_part: dict[frozenset[tuple[Term, int]], Amount] = {}
-        for amount in _local_maxima(candidates):
-            key = frozenset(item for item in amount.items() if item[0])
-            if amount.get((), 0) >= by_variable_part.get(key, ZERO).get((), 0):
-                by_variable_part[key] = amount
-        order = self._order
-        kept: list[Measured] = []
-        for new in sorted(map(order.measured, by_variable_part.values()), key=lambda each: -each.magnitude):
-            if not any(order.covers(old, new) for old in kept):
-                kept = [*(old for old in kept if not order.covers(new, old)), new]
-        return [each.amount for each in kept]
-
-
-def _local_maxima(amounts: list[Amount]) -> list[Amount]:
-    """Without those that a neighbour covers term by term, which is most of them."""
-    kept: list[Amount] = []
-    for amount in amounts:
-        while kept and _within(kept[-1], amount):
-            kept.pop()
-        if not kept or not _within(amount, kept[-1]):
-            kept.append(amount)
-    return kept
-
-
-def _within(small: Amount, large: Amount) -> bool:
-    return all(size <= large.get(term, 0) for term, size in small.items())
+        terms = [self._amounts.dim(amount) for amount in self._order.undominated(known)]
+        return terms[0] if len(terms) == 1 else Formula(call("max", *map(tree_of, terms)))
 
 
 def _made_up_since(made_up: Iterable[str], first: str) -> set[str]:
-    names = list(made_up)
-    return set(names[names.index(first) :])
+    symbols = list(made_up)
+    return set(symbols[symbols.index(first) :])
 
 
 def _is_shape_arithmetic(node: Operation) -> bool:

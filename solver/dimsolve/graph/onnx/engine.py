@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto
 
 from dimsolve.graph.core import dataflow
-from dimsolve.graph.core.dims import Formula
+from dimsolve.graph.core.dims import Formula, plain
 from dimsolve.graph.core.errors import Impossible, Operand, UnknownRank, invalid_model
 from dimsolve.graph.core.graph import Body, Graph
 from dimsolve.graph.core.values import Tensor, Value
@@ -210,7 +210,7 @@ class Frame(Graph):
 
     def _operands(self, node: Node) -> tuple[Operand, ...]:
         return tuple(
-            Operand(name, tuple(dim if isinstance(dim, int) else dim.text for dim in value.shape), self._source(name))
+            Operand(name, tuple(map(plain, value.shape)), self._source(name))
             for name, value in zip(node.input_names, node.inputs, strict=True)
             if isinstance(value, Tensor) and value.shape is not None
         )

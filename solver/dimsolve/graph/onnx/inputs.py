@@ -6,7 +6,6 @@ from onnx import GraphProto, TensorShapeProto, TypeProto, ValueInfoProto
 
 from dimsolve.errors import InvalidInput
 from dimsolve.expr.syntax import Node
-from dimsolve.expr.syntax.printer import show
 from dimsolve.graph.core.dims import Dim, Formula, Shape, ge
 from dimsolve.graph.core.dtypes import INTEGER_RANGES
 from dimsolve.graph.core.values import Fed, Maybe, Tensor, TensorList, Value
@@ -55,13 +54,13 @@ class _Reader:
         self._params: dict[str, Dim] = {}
         for param, tree in trees.items():
             if tree is not None and names.issuperset(tree.names):
-                self._params[param] = Formula(show(tree)) if tree.names else sizes.resolve(Formula(show(tree)))
+                self._params[param] = Formula(tree) if tree.names else sizes.resolve(Formula(tree))
             else:
                 self._params[param] = sizes.symbol(param.replace("`", "'"))  # the one character a name cannot have
 
     def _compound(self, param: str) -> Node | None:
         try:
-            tree = self._sizes.tree(param)
+            tree = self._sizes.expression(param).tree
         except InvalidInput:
             return None
         return None if tree.op == "name" else tree

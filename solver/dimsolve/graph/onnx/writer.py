@@ -62,7 +62,7 @@ def _write_dim(dim: TensorShapeProto.Dimension, inferred: int | str, sizes: Size
     if isinstance(inferred, int):
         dim.dim_value = inferred
         return
-    tree = sizes.tree(inferred)
+    tree = sizes.expression(inferred).tree
     own_name = dim.dim_param not in NO_NAME and dim.dim_param not in sizes.taken_names
     if not (own_name and any(name in sizes.made_up for name in tree.names)):  # the user's name says more than ours
         dim.dim_param = tree.value if tree.op == "name" else inferred

@@ -10,7 +10,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TypeGuard
 
-from dimsolve.graph.core.dims import Dim, Formula, Truth, ge, select
+from dimsolve.graph.core.dims import Dim, Formula, Truth, ge, is_total, names, select, substituted
 from dimsolve.graph.core.values import Maybe, Scalar, Tensor, TensorList, Value, shared_shape
 from dimsolve.graph.shapes.step import Step
 
@@ -46,13 +46,13 @@ class Iteration:
         self._node, self._sizes = node, node.sizes
         self._outer = set(node.sizes.taken_names)
         self.count = node.fresh()
-        (self.name,) = node.sizes.names(self.count)
+        (self.name,) = names(self.count)
 
     def is_invariant(self, written: Dim | Truth) -> bool:
-        return self._outer.issuperset(self._sizes.names(written))
+        return self._outer.issuperset(names(written))
 
     def is_function_of_count(self, written: Dim | Truth) -> bool:
-        return all(name in self._outer or name == self.name for name in self._sizes.names(written))
+        return all(name in self._outer or name == self.name for name in names(written))
 
     def invariant_dims(self, shape: tuple[Dim | None, ...] | None) -> tuple[Dim | None, ...] | None:
         return shape and tuple(dim if dim is not None and self.is_invariant(dim) else None for dim in shape)
@@ -130,10 +130,10 @@ class Iteration:
     def _dim(self, trend: Trend, count: Dim, last: Dim | None) -> Dim:
         if trend.step is not None:
             dim = trend.entering(count)  # a step that divides may be undefined where the body does not run
-            return self._sizes.simplify(dim if self._sizes.is_total(dim) else select(ge(count, 1), dim, trend.first))
+            return self._sizes.simplify(dim if is_total(dim) else select(ge(count, 1), dim, trend.first))
         if last is None or not self.is_function_of_count(last):
             return self._node.fresh()
-        final = self._sizes.substituted(last, self.name, count - 1)
+        final = substituted(last, self.name, count - 1)
         return self._sizes.simplify(select(ge(count, 1), final, trend.first))
 
 

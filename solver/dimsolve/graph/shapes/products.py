@@ -11,7 +11,6 @@ from typing import Protocol
 
 from dimsolve.expr.syntax import Node
 from dimsolve.expr.syntax.evaluate import Undefined, evaluate
-from dimsolve.expr.syntax.printer import show
 from dimsolve.graph.core.dims import Dim, Formula, Shape, Truth, all_of, any_of, eq, ge, is_empty, le, product
 
 _FAR = 2**40 * 3**4 * 5**2 * 7  # where the ratio of two dims has settled, and the usual strides divide
@@ -20,11 +19,10 @@ _FAR = 2**40 * 3**4 * 5**2 * 7  # where the ratio of two dims has settled, and t
 class Prover(Protocol):
     def resolve(self, dim: Dim) -> Dim: ...
     def holds(self, claim: Truth) -> bool: ...
-    def tree(self, text: str) -> Node: ...
 
 
-def factored(tree: Node) -> tuple[int, list[str]]:
-    """A dim as a positive constant and factors, each printed so that it can stand in a product."""
+def factored(tree: Node) -> tuple[int, list[Node]]:
+    """A dim as a positive constant and factors."""
     if tree.op == "int" and tree.value > 0:
         return tree.value, []
     if tree.op == "*":
@@ -33,30 +31,30 @@ def factored(tree: Node) -> tuple[int, list[str]]:
     if tree.op == "**":
         constant, factors = factored(tree.args[0])
         return constant**tree.value, factors * tree.value
-    return 1, [f"({show(tree)})" if tree.op in ("+", "neg", "//", "%", "int") else show(tree)]
+    return 1, [tree]
 
 
 @dataclass(frozen=True)
 class Group:
     """The factors on each side that are about the same symbols."""
 
-    left: tuple[str, ...]
-    right: tuple[str, ...]
+    left: tuple[Node, ...]
+    right: tuple[Node, ...]
 
 
-def grouped(sizes: Prover, left: Iterable[str], right: Iterable[str]) -> list[Group]:
-    groups: list[tuple[set[str], list[str], list[str]]] = []
+def grouped(left: Iterable[Node], right: Iterable[Node]) -> list[Group]:
+    groups: list[tuple[set[str], list[Node], list[Node]]] = []
     for side, factors in enumerate((left, right)):
         for factor in factors:
-            merged = (set(sizes.tree(factor).names), [factor] * (side == 0), [factor] * (side == 1))
+            merged = (set(factor.names), [factor] * (side == 0), [factor] * (side == 1))
             for group in [group for group in groups if group[0] & merged[0]]:
                 groups.remove(group)
                 merged = (group[0] | merged[0], group[1] + merged[1], group[2] + merged[2])
             groups.append(merged)
-    return [Group(tuple(sorted(lefts)), tuple(sorted(rights))) for _, lefts, rights in groups]
+    return [Group(tuple(lefts), tuple(rights)) for _, lefts, rights in groups]
 
 
-def multiplied_out(factors: Iterable[str]) -> Dim:
+def multiplied_out(factors: Iterable[Node]) -> Dim:
     return product(map(Formula, factors))
 
 
@@ -71,18 +69,18 @@ class Quotient:
         self._shared = list(above & below)
         self._above, self._below = list((above - below).elements()), list((below - above).elements())
 
-    def _split(self, dims: Iterable[Dim]) -> tuple[int, Counter[str]]:
-        constant, factors = 1, Counter[str]()
+    def _split(self, dims: Iterable[Dim]) -> tuple[int, Counter[Node]]:
+        constant, factors = 1, Counter[Node]()
         for dim in map(self._sizes.resolve, dims):
-            number, parts = (dim, []) if isinstance(dim, int) else factored(self._sizes.tree(dim.text))
+            number, parts = (dim, []) if isinstance(dim, int) else factored(dim.tree)
             constant *= number
             factors.update(parts)
         return constant, factors
 
     def reduced(self) -> tuple[Dim, Dim]:
         """A numerator and a denominator with the same quotient, if the denominator is not 0."""
-        top, bottom, above, below = self._top, self._bottom, list[str](), list[str]()
-        for group in grouped(self._sizes, self._above, self._below):
+        top, bottom, above, below = self._top, self._bottom, list[Node](), list[Node]()
+        for group in grouped(self._above, self._below):
             ratio = self._ratio(group)
             if ratio is not None and self._sizes.holds(eq(*self._balanced(group, ratio))):
                 top, bottom = top * ratio.numerator, bottom * ratio.denominator
@@ -106,7 +104,7 @@ class Quotient:
 
         So `8*ceildiv(h, 8)*ceildiv(w, 8) == h*w` becomes one equation about h and one about w.
         """
-        groups = grouped(self._sizes, self._above, self._below)
+        groups = grouped(self._above, self._below)
         ratios = [ratio for group in groups if (ratio := self._ratio(group)) is not None]
         if not groups or len(ratios) < len(groups) or math.prod(ratios) * self._top != self._bottom:
             return None
@@ -129,7 +127,7 @@ class Quotient:
             return None
         try:
             left, right = (
-                math.prod(evaluate(tree, dict.fromkeys(tree.names, _FAR)) for tree in map(self._sizes.tree, side))
+                math.prod(evaluate(tree, dict.fromkeys(tree.names, _FAR)) for tree in side)
                 for side in (group.left, group.right)
             )
         except Undefined:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from dimsolve.context import Context
-from dimsolve.expr.syntax.printer import show
+from dimsolve.decide.solver import Solver
+from dimsolve.expr.syntax import Node
 from dimsolve.graph.core.dims import Condition
 from dimsolve.graph.shapes.rewording import reworded
 from dimsolve.graph.shapes.sizes import Fact, Sizes
@@ -32,18 +32,18 @@ def input_requirements(sizes: Sizes) -> tuple[Requirement, ...]:
 
 def _irredundant(facts: list[Fact]) -> list[Fact]:
     """Each fact in the light of those before it, unless they imply it."""
-    known, assumed, kept = Context(), Context(), []
+    known, assumed, kept = Solver(), Solver(), []
     for fact in facts:
-        tree = known._solver.parser.claim(fact.claim.text)
+        tree = fact.claim.tree
         if tree.partial:  # it must not displace the fact that keeps its divisor from 0
             kept.append(fact)
             continue
-        for text in reworded(known, fact.claim.text) if tree.op == "or" else [fact.claim.text]:
-            implied = known.assume(text, effort=0).implied
+        for part in reworded(known, tree) if tree.op == "or" else [tree]:
+            implied = known.assume(part, effort=0).implied
             if fact.kind == "assumed":  # it stays visible, since other facts were derived under it
-                implied = assumed.assume(text, effort=0).implied
+                implied = assumed.assume(part, effort=0).implied
             if not implied:
-                kept.append(Fact(Condition(text), fact.label, fact.kind))
+                kept.append(Fact(Condition(part), fact.label, fact.kind))
     return kept
 
 
@@ -54,15 +54,15 @@ def data_requirements(sizes: Sizes) -> tuple[Requirement, ...]:
 
 def exactness_limits(sizes: Sizes) -> tuple[Requirement, ...]:
     """Where formulas rest on float or int32 arithmetic, the sizes within which that is known to be exact."""
-    tightest: dict[str, tuple[int, Fact]] = {}
+    tightest: dict[Node, tuple[int, Fact]] = {}
     others = []
     for limit, label in sizes.limits.items():
         if not sizes.is_about_inputs(limit) or sizes.holds(limit):
             continue
-        for part in reworded(sizes.context, limit.text):
-            fact, tree = Fact(Condition(part), label, "required"), sizes.context._solver.parser.claim(part)
+        for tree in reworded(sizes.solver, limit.tree):
+            fact = Fact(Condition(tree), label, "required")
             if tree.op == "<=" and tree.args[1].op == "int":
-                key, entry = show(tree.args[0]), (tree.args[1].value, fact)
+                key, entry = tree.args[0], (tree.args[1].value, fact)
                 tightest[key] = min(tightest.get(key, entry), entry, key=lambda pair: pair[0])
             else:
                 others.append(fact)
@@ -70,4 +70,4 @@ def exactness_limits(sizes: Sizes) -> tuple[Requirement, ...]:
 
 
 def _requirement(fact: Fact) -> Requirement:
-    return Requirement(fact.claim.text, fact.label, fact.kind == "assumed")
+    return Requirement(str(fact.claim), fact.label, fact.kind == "assumed")

@@ -1,28 +1,46 @@
-"""The rules' side of a `Context`: simplified dims, decided conditions, and a record of what nodes require."""
+"""The rules' side of the solver: simplified dims, decided conditions, and a record of what nodes require."""
 
 from __future__ import annotations
 
 import contextlib
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar, cast
+from typing import Literal
 
-from dimsolve.context import Context
-from dimsolve.errors import Conflict
+from dimsolve.arguments import checked_name
+from dimsolve.context import solver_of, working_context
+from dimsolve.decide.solver import Solver
+from dimsolve.errors import Conflict, InvalidInput
 from dimsolve.expr import syntax
-from dimsolve.expr.syntax.printer import show, show_name
-from dimsolve.graph.core.dims import Condition, Dim, Formula, Shape, Truth, all_of, any_of, eq, ge, le, lt, ne, product
+from dimsolve.expr.syntax import Node, call, show
+from dimsolve.graph.core.dims import (
+    Condition,
+    Dim,
+    Formula,
+    Shape,
+    Truth,
+    all_of,
+    any_of,
+    claim_of,
+    eq,
+    ge,
+    le,
+    lt,
+    names,
+    ne,
+    product,
+    select,
+    tree_of,
+)
 from dimsolve.graph.core.errors import Impossible
 from dimsolve.graph.shapes.products import Quotient
 from dimsolve.graph.shapes.rewording import OPTIONAL_EFFORT, reworded
 from dimsolve.results import Reason
 
-_Written = TypeVar("_Written", Dim, Truth)
 FactKind = Literal["required", "assumed", "definition"]
 
-_CHOICE = re.compile(r"\b(?:min|max|select|broadcast)\(")  # without one, searching finds no shorter form
-_LONGEST_FORMULA = 4000  # characters; past this a formula helps nobody, and it may be doubling at every node
+_CHOICES = frozenset({"min", "max", "select", "broadcast"})  # without one, searching finds no shorter form
+_MOST_LEAVES, _MOST_LEVELS = 1000, 100  # past these a formula helps nobody, and it may be doubling at every node
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,17 +61,19 @@ class Ledger:
 
 
 class Sizes:
-    """A context, the node that is speaking to it, and the symbols made up along the way.
+    """A solver, the node that is speaking to it, and the symbols made up along the way.
 
-    With `explaining`, requirements go to a context of their own and never simplify a later one, so a
+    With `explaining`, requirements go to a solver of their own and never simplify a later one, so a
     conflict is stated over the inputs and lists every node that takes part. Without `assuming`, no size is
-    taken to be positive for the sake of a formula.
+    taken to be positive for the sake of a formula, and no shape is taken from the file. With `certain`, no
+    formula rests on the limits of machine arithmetic or on one side of a dispute either.
     """
 
-    def __init__(self, explaining: bool = False, assuming: bool = True) -> None:
+    def __init__(self, explaining: bool = False, assuming: bool = True, certain: bool = False) -> None:
+        self.assuming, self.certain = assuming and not certain, certain
         self.assumptions: set[Reason] = set()
-        self._assuming = assuming
-        self.context = Context()
+        self.context = working_context()
+        self.solver = solver_of(self.context)
         self.ledger = Ledger()
         self.label = ""
         self.input_names: list[str] = []
@@ -61,40 +81,51 @@ class Sizes:
         self.taken_names: set[str] = set()
         self.limits: dict[Condition, str] = {}  # within which machine arithmetic matches the formulas
         self.unsupported: dict[tuple[str, str], None] = {}  # the name and op of each node that has no rule
-        self._requirements = Context() if explaining else self.context
-        self._parser = self.context._solver.parser
-        self._simplified: dict[str, Dim] = {}
-        self._decided: dict[str, bool | None] = {}
-        self._formulas: dict[str, Formula] = {}
+        self._solvers = [Solver(), self.solver] if explaining else [self.solver]  # requirements go to the first
+        self._simplified: dict[Node, Dim] = {}
+        self._decided: dict[Node, bool | None] = {}
+        self._formulas: dict[Node, Formula] = {}
+
+    def expression(self, text: str) -> Formula:
+        return Formula(self.solver.parser.expression(text))
+
+    def claim(self, text: str) -> Condition:
+        return Condition(self.solver.parser.claim(text))
 
     def symbol(self, name: str) -> Formula:
         """An input's dim. These are declared first, so that no made-up symbol ever replaces one."""
         if name not in self.taken_names:
             self.taken_names.add(name)
             self.input_names.append(name)
-            for context in self._contexts():
-                context.declare(name)
-        return self._settled(show_name(name))
+            for solver in self._solvers:
+                solver.declare(syntax.symbol(checked_name(name)), 0, None, stated=False)
+        return self._settled(syntax.symbol(name))
 
     def fresh(self, high: Dim | None = None, low: Dim = 0) -> Formula:
         """A new symbol for a size that the input sizes do not determine."""
-        stem, number = self.label.partition(" ")[0].rpartition(".")[2].lower() or "size", len(self.made_up)
-        while (name := f"{stem}.{number}") in self.taken_names:
+        op, number = self.label.partition(" ")[0].rpartition(".")[2], len(self.made_up)
+        while (name := f"{op.lower() if op.isidentifier() else 'size'}.{number}") in self.taken_names:
             number += 1
         self.taken_names.add(name)
         self.made_up[name] = self.label
-        symbol = self._settled(show_name(name))
+        symbol = self._settled(syntax.symbol(name))
         if low != 0:
             self.state(ge(symbol, self.simplify(low)), "definition")
         if high is not None:
             self.state(le(symbol, self.simplify(high)), "definition")
         return symbol
 
+    def check_name(self, name: str, where: str = "") -> None:
+        """Refuse a name of the user's that is neither an input dim nor a made-up symbol."""
+        if name not in self.taken_names:
+            known = ", ".join([*self.input_names, *self.made_up]) or "none"
+            raise InvalidInput(f"'{name}'{where} is not an input dim; the model has {known}")
+
     def simplify(self, dim: Dim) -> Dim:
         if isinstance(dim, int) or dim.settled:
             return dim
         resolved = self.resolve(dim)
-        if isinstance(resolved, Formula) and len(resolved.text) > _LONGEST_FORMULA and self.holds(ge(resolved, 0)):
+        if isinstance(resolved, Formula) and _is_unwieldy(resolved.tree) and self.holds(ge(resolved, 0)):
             self.ledger.complete = False
             return self.fresh()
         return resolved
@@ -103,24 +134,23 @@ class Sizes:
         """Simplify even a settled dim, which later facts may have made shorter."""
         if isinstance(dim, int):
             return dim
-        known = self._simplified.get(dim.text)
+        known = self._simplified.get(dim.tree)
         if known is None:
-            worth_searching = not dim.settled and _CHOICE.search(dim.text)
-            answer = self.context.resolve(dim.text, effort=OPTIONAL_EFFORT if worth_searching else 0)
-            known = self._settled(answer.expr) if answer.value is None else answer.value
-            self._simplified[dim.text] = self._simplified[answer.expr] = known
+            worth_searching = not dim.settled and any(part.op in _CHOICES for part in syntax.walk(dim.tree))
+            tree = self.solver.simplify(dim.tree, OPTIONAL_EFFORT if worth_searching else 0)
+            known = tree.value if tree.op == "int" else self._settled(tree)
+            self._simplified[dim.tree] = self._simplified[tree] = known
         return known
 
     def decide(self, claim: Truth) -> bool | None:
         """True if the claim is proved, False if it is refuted, else None."""
         if isinstance(claim, bool):
             return claim
-        if claim.text not in self._decided:
-            answer = self.context.check(claim.text, effort=OPTIONAL_EFFORT)
-            self._decided[claim.text] = (
-                None if answer.requires else {"always": True, "never": False}.get(answer.verdict)
-            )
-        return self._decided[claim.text]
+        tree = claim.tree
+        if tree not in self._decided:
+            answer = self.solver.check(tree, effort=OPTIONAL_EFFORT)
+            self._decided[tree] = None if answer.requires else {"always": True, "never": False}.get(answer.verdict)
+        return self._decided[tree]
 
     def holds(self, claim: Truth) -> bool:
         return self.decide(claim) is True
@@ -130,7 +160,7 @@ class Sizes:
 
     def _equality(self, left: Dim, right: Dim) -> Truth:
         """Two products of several sizes are compared factor by factor, which keeps the questions linear."""
-        if all(isinstance(dim, Formula) and _is_nonlinear_product(self.tree(dim.text)) for dim in (left, right)):
+        if _is_nonlinear_product(left) and _is_nonlinear_product(right):
             return Quotient(self, [left], [right]).is_one()
         return eq(left, right)
 
@@ -138,15 +168,15 @@ class Sizes:
         """Record that the node runs only if `claim` holds."""
         if claim is True or self.holds(claim):
             return
-        if claim is False:
+        if isinstance(claim, bool):
             raise Impossible(Reason("false", self.label))
-        for part in reworded(self.context, str(claim)):
+        for part in reworded(self.solver, claim.tree):
             self.state(Condition(part), kind)
 
     def assume(self, claim: Truth) -> bool:
         """Take for granted what inference needs rather than the node, unless that is ruled out."""
         verdict = self.decide(claim)
-        if verdict is None and self._assuming:
+        if verdict is None and self.assuming:
             self.require(claim, "assumed")
             return True
         return bool(verdict)
@@ -155,18 +185,25 @@ class Sizes:
         """Add a fact just as it is written."""
         if claim is True:
             return
-        text = "false" if claim is False else str(claim)
+        tree = claim_of(claim)
+        if not self._add(tree, show(tree), self._solvers[:1] if kind == "required" else self._solvers):
+            self.ledger.facts.append(Fact(Condition(tree), self.label, kind))
+            if kind == "assumed":
+                self.assumptions.add(Reason(show(tree), self.label))
+            self._forget()
+
+    def suppose(self, claim: Truth, text: str | None = None) -> None:
+        """Take a claim as true without recording it: a branch's condition, or what the user gave as `text`."""
+        self._add(claim_of(claim), text or show(claim_of(claim)), self._solvers)
+        self._forget()
+
+    def _add(self, claim: Node, text: str, solvers: list[Solver]) -> bool:
+        """Whether the claim was implied already."""
         try:
-            accepted = self._requirements.assume(text, label=self.label)
-            if kind != "required" and self._requirements is not self.context:
-                self.context.assume(text, label=self.label)
+            accepted = [solver.assume(claim, text, self.label) for solver in solvers]
         except Conflict as conflict:
             raise Impossible(Reason(text, self.label), conflict.conflict, conflict.irreducible) from None
-        if not accepted.implied:
-            self.ledger.facts.append(Fact(Condition(text), self.label, kind))
-            if kind == "assumed":
-                self.assumptions.add(Reason(text, self.label))
-            self._forget()
+        return accepted[0].implied
 
     def equate(self, left: Dim, right: Dim) -> Dim:
         """Require two dims to be equal, and give the simpler."""
@@ -207,8 +244,9 @@ class Sizes:
             return min(left, right, key=_complexity)
         if self.decide(all_of(any_of(eq(left, 1), eq(right, 1)), ne(left, right))) is False:  # neither can stretch
             return self.equate(left, right)
-        self.require(Condition(f"broadcastable({left}, {right})"))
-        return self.simplify(Formula(f"broadcast({left}, {right})"))
+        sides = tree_of(left), tree_of(right)
+        self.require(Condition(call("broadcastable", *sides)))
+        return self.simplify(Formula(call("broadcast", *sides)))
 
     def numel(self, shape: Iterable[Dim]) -> Dim:
         return self.simplify(product(shape))
@@ -217,11 +255,13 @@ class Sizes:
         """An index that counts from the end when it is negative."""
         negative = self.decide(lt(index, 0))
         if negative is None:
-            return Formula(f"select({index} < 0, {index + size}, {index})")
+            return select(lt(index, 0), index + size, index)
         return index + size if negative else index
 
     def rely_on(self, limits: Sequence[Truth]) -> bool:
         """Note the limits within which machine arithmetic matches a formula. False if no size is within them."""
+        if self.certain:
+            return all(map(self.holds, limits))
         if any(limit not in self.limits and self.decide(limit) is False for limit in limits):
             return False
         for limit in limits:
@@ -229,69 +269,27 @@ class Sizes:
                 self.limits.setdefault(limit, self.label)
         return True
 
-    def tree(self, text: str) -> syntax.Node:
-        return self._parser.expression(text)
-
-    def names(self, written: Dim | Truth) -> tuple[str, ...]:
-        return self._tree(written).names if isinstance(written, Formula | Condition) else ()
-
-    def is_about_inputs(self, written: Dim | Truth) -> bool:
-        return not self.made_up or not any(name in self.made_up for name in self.names(written))
-
-    def is_total(self, *dims: Dim) -> bool:
-        """Whether the dims are defined at every size, so that they can be used outside the branch they came from."""
-        return not any(isinstance(dim, Formula) and self._tree(dim).partial for dim in dims)
-
-    def margin(self, claim: Condition) -> Dim | None:
-        """An expression that is positive exactly when an ordering such as `a < b` holds."""
-        tree = self._tree(claim)
-        if tree.op == "not":
-            tree = syntax.negation(tree.args[0])
-        if tree.op not in ("<", "<=", ">", ">="):
-            return None
-        left, right = (Formula(show(side)) for side in tree.args)
-        return (right - left if "<" in tree.op else left - right) + ("=" in tree.op) * 1
-
-    def substituted(self, written: _Written, name: str, replacement: Dim) -> _Written:
-        if not isinstance(written, Formula | Condition) or name not in self.names(written):
-            return written
-        replacements: Mapping[str, syntax.Node] = {name: self._parser.expression(str(replacement))}
-        return cast(_Written, type(written)(show(syntax.substitute(self._tree(written), replacements))))
-
     @contextlib.contextmanager
     def branch(self) -> Iterator[Ledger]:
         """A block whose facts go to a ledger of their own, and leave the context at its end."""
         outer, label, self.ledger = self.ledger, self.label, Ledger()
         try:
             with contextlib.ExitStack() as scopes:
-                for context in self._contexts():
-                    scopes.enter_context(context.scope())
+                for solver in self._solvers:
+                    scopes.enter_context(solver.scopes.temporary())
                 yield self.ledger
         finally:
             self.ledger, self.label = outer, label
             self._forget()
 
-    def suppose(self, claim: Truth) -> None:
-        """Take a claim as true without recording it: a branch's condition, or what the user gave."""
-        text = str(claim).lower() if isinstance(claim, bool) else claim.text
-        try:
-            for context in self._contexts():
-                context.assume(text, label=self.label)
-        except Conflict as conflict:
-            raise Impossible(Reason(text, self.label), conflict.conflict, conflict.irreducible) from None
-        self._forget()
+    def is_about_inputs(self, written: Dim | Truth) -> bool:
+        return not self.made_up or not any(name in self.made_up for name in names(written))
 
-    def _tree(self, written: Formula | Condition) -> syntax.Node:
-        return (self._parser.expression if isinstance(written, Formula) else self._parser.claim)(written.text)
-
-    def _contexts(self) -> list[Context]:
-        return [self.context] if self._requirements is self.context else [self._requirements, self.context]
-
-    def _settled(self, text: str) -> Formula:
+    def _settled(self, tree: Node) -> Formula:
         """One object for each form, so that comparing shapes mostly compares identities."""
-        formula = self._formulas.get(text)
+        formula = self._formulas.get(tree)
         if formula is None:
-            formula = self._formulas[text] = Formula(text, settled=True)
+            formula = self._formulas[tree] = Formula(tree, settled=True)
         return formula
 
     def _forget(self) -> None:
@@ -299,9 +297,14 @@ class Sizes:
         self._decided.clear()
 
 
-def _is_nonlinear_product(tree: syntax.Node) -> bool:
+def _is_unwieldy(tree: Node) -> bool:
+    return tree.size > _MOST_LEAVES or tree.height > _MOST_LEVELS
+
+
+def _is_nonlinear_product(dim: Dim) -> bool:
+    tree = tree_of(dim)
     return tree.op == "*" and len(tree.names) > 1 and sum(bool(factor.names) for factor in tree.args) > 1
 
 
 def _complexity(dim: Dim) -> int:
-    return 0 if isinstance(dim, int) else len(dim.text)
+    return 0 if isinstance(dim, int) else len(str(dim))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from dimsolve.context import Context
 from dimsolve.errors import InvalidInput
-from dimsolve.graph.core.dims import Condition, Dim, Formula, Shape, Truth
+from dimsolve.graph.core.dims import Dim, Formula, Shape, Truth
 from dimsolve.graph.core.errors import Impossible, UnknownRank, invalid_model
 from dimsolve.graph.core.graph import Operation
 from dimsolve.graph.core.values import MAX_TRACKED, Scalar, Tensor, TensorList
@@ -114,11 +114,11 @@ class Step(Operation):
 
     def require(self, claim: Truth | str) -> None:
         """State what the sizes must satisfy for this node to run."""
-        self.sizes.require(Condition(claim) if isinstance(claim, str) else claim)
+        self.sizes.require(self.sizes.claim(claim) if isinstance(claim, str) else claim)
 
     def holds(self, claim: Truth | str) -> bool:
         """Whether a claim is proved for all valid sizes."""
-        return self.sizes.holds(Condition(claim) if isinstance(claim, str) else claim)
+        return self.sizes.holds(self.sizes.claim(claim) if isinstance(claim, str) else claim)
 
     def equate(self, left: Dim, right: Dim) -> Dim:
         """Require two dims to be equal, and give the simpler."""

@@ -14,6 +14,7 @@ from dimsolve.graph.core.dims import (
     any_of,
     eq,
     implies,
+    is_total,
     maximum,
     minimum,
     negate,
@@ -148,9 +149,9 @@ class _Branch:
             return then
         chosen = select(self.condition, then, otherwise)
         if sizes.is_about_inputs(self.condition):
-            simpler = (pick(then, otherwise) for pick in (minimum, maximum) if sizes.is_total(then, otherwise))
+            simpler = (pick(then, otherwise) for pick in (minimum, maximum) if is_total(then, otherwise))
             return sizes.simplify(next((dim for dim in simpler if sizes.same(dim, chosen)), chosen))
-        symbol = self.node.fresh(maximum(then, otherwise) if sizes.is_total(then, otherwise) else None)
+        symbol = self.node.fresh(maximum(then, otherwise) if is_total(then, otherwise) else None)
         either = any_of(all_of(self.condition, eq(symbol, then)), all_of(negate(self.condition), eq(symbol, otherwise)))
         sizes.state(either, "definition")
         return symbol

@@ -5,7 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from dimsolve.graph.core import dataflow
-from dimsolve.graph.core.dims import Condition, Dim, Formula, ceildiv, eq, ge, implies, lt, maximum, minimum, select
+from dimsolve.graph.core.dims import (
+    Condition,
+    Dim,
+    Formula,
+    ceildiv,
+    eq,
+    ge,
+    implies,
+    is_total,
+    lt,
+    maximum,
+    minimum,
+    select,
+    substituted,
+)
 from dimsolve.graph.core.errors import Impossible
 from dimsolve.graph.core.graph import Body, Graph
 from dimsolve.graph.core.values import Scalar, Tensor, TensorList, Value
@@ -82,7 +96,7 @@ class _Loop:
                 node.sizes.ledger.complete &= fact.kind == "definition"
                 continue
             for count in (0, trips - 1):
-                restate(node, fact, implies(ge(trips, 1), node.sizes.substituted(fact.claim, iteration.name, count)))
+                restate(node, fact, implies(ge(trips, 1), substituted(fact.claim, iteration.name, count)))
             if not node.holds(implies(lt(iteration.count, trips), fact.claim)):
                 node.incomplete()
 
@@ -94,7 +108,7 @@ class _Loop:
                 stacks.append(Tensor(None, getattr(value, "dtype", None)))
                 continue
             shape = [dim if self.iteration.is_invariant(dim) else self.node.fresh() for dim in value.shape]
-            shape = [dim if self.node.sizes.is_total(dim) else select(ge(trips, 1), dim, 0) for dim in shape]
+            shape = [dim if is_total(dim) else select(ge(trips, 1), dim, 0) for dim in shape]
             shape.insert(self.node.axis(axes[index], len(shape) + 1) if index < len(axes) else 0, trips)
             stacks.append(Tensor(tuple(shape), value.dtype))
         return stacks
@@ -140,15 +154,24 @@ def _trips(node: Node, iteration: Iteration, limit: Dim | None, goes_on: Scalar)
         return 1 if limit is None else minimum(limit, 1)
     if not isinstance(goes_on, Condition) or not iteration.is_function_of_count(goes_on):
         return None
-    margin = node.sizes.margin(goes_on)
+    margin = _margin(goes_on)
     if margin is None:
         return None
-    first, following = (node.sizes.substituted(margin, iteration.name, at) for at in (0, iteration.count + 1))
+    first, following = (substituted(margin, iteration.name, at) for at in (0, iteration.count + 1))
     step = node.sizes.simplify(margin - following)
     if not isinstance(step, int) or step < 1:
         return None
     trips = maximum(ceildiv(first, step), 0) + 1
     return trips if limit is None else minimum(trips, limit)
+
+
+def _margin(claim: Condition) -> Dim | None:
+    """An expression that is positive exactly when an ordering such as `a < b` holds."""
+    op = claim.tree.op
+    if op not in ("<", "<=", ">", ">="):
+        return None
+    left, right = map(Formula, claim.tree.args)
+    return (right - left if "<" in op else left - right) + int("=" in op)
 
 
 @rule("Scan")

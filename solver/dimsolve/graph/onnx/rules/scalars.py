@@ -41,7 +41,7 @@ _ON_FLOATS: dict[str, Callable[..., Any]] = {  # only those that IEEE 754 rounds
     "Greater": np.greater, "GreaterOrEqual": np.greater_equal,
 }  # fmt: skip
 
-_LEFT_AS_WRITTEN = 64  # characters; a short intermediate is simplified only once it is used as a dim
+_LEFT_AS_WRITTEN = 10  # leaves or levels; a short intermediate is simplified only once it is used as a dim
 
 TRACKED_OPS = frozenset({*_ON_INTEGERS, *_ON_TRUTHS, *_ON_FLOATS, "Mod", "Pow", "Where"})
 
@@ -100,7 +100,7 @@ def _within(node: Node, value: Dim, dtype: str | None) -> Dim | None:
     low, high = INTEGER_RANGES[dtype]
     if isinstance(value, int):
         return value if low <= value <= high else None
-    if dtype == "int64" and len(value.text) < _LEFT_AS_WRITTEN:
+    if dtype == "int64" and max(value.tree.size, value.tree.height) < _LEFT_AS_WRITTEN:
         return value
     value = node.sizes.simplify(value)
     if dtype == "int64":

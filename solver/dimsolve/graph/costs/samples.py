@@ -1,0 +1,73 @@
+"""Valid sizes at which amounts are evaluated. They choose which proofs to try, and prove nothing."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Mapping
+
+from dimsolve.expr.normal.poly import Monomial, Poly
+from dimsolve.expr.syntax import Node, Undefined, evaluate, holds
+from dimsolve.graph.costs.amounts import Amounts
+from dimsolve.graph.shapes.rewording import sample_range
+
+_LARGE = 2**20  # a size at which the highest power of a dim is what counts
+_SCANNED = 64  # sizes tried in search of a valid one
+_VARIED = 8  # symbols that get points of their own
+
+Point = dict[str, int]
+
+
+class Samples:
+    def __init__(self, amounts: Amounts) -> None:
+        self._factors, self._solver = amounts.factors, amounts.sizes.solver
+        self._facts = [entry.claim for entry in self._solver.entries if not entry.declared]
+        self._corners = {name: self._corners_of(name) for name in sorted(amounts.sizes.taken_names)}
+        self._points = self._valid_points()
+        self.of_term = functools.cache(self._of_term)
+
+    def of(self, amount: Poly) -> list[int]:
+        """The amount's value at each point."""
+        columns = [self.of_term(term) for term in amount] or [[0] * len(self._points)]
+        return [sum(map(operator.mul, amount.values(), row)) for row in zip(*columns, strict=True)]
+
+    def _of_term(self, term: Monomial) -> list[int]:
+        if len(term) == 1:
+            return [_value(self._factors[term[0]], point) for point in self._points]
+        columns = [self.of_term((atom,)) for atom in term] or [[1] * len(self._points)]
+        return list(map(math.prod, zip(*columns, strict=True)))
+
+    def _valid_points(self) -> list[Point]:
+        low, some, high = ({name: sizes[index] for name, sizes in self._corners.items()} for index in range(3))
+        points = [low, some, high]
+        for name in list(self._corners)[:_VARIED]:
+            points += [some | {name: high[name]}, high | {name: some[name]}, high | {name: low[name]}]
+        distinct = map(self._repaired, {tuple(point.values()): point for point in points}.values())
+        return [point for point in distinct if all(holds(fact, point) for fact in self._facts)]
+
+    def _repaired(self, point: Point) -> Point:
+        """`point`, with a symbol moved to another corner for each fact that this satisfies."""
+        for fact in self._facts:
+            if len(fact.names) > 1 and not holds(fact, point):
+                moves = (point | {name: size} for name in reversed(fact.names) for size in self._corners[name][::-1])
+                point = next((moved for moved in moves if holds(fact, moved)), point)
+        return point
+
+    def _corners_of(self, name: str) -> list[int]:
+        """The least size of a symbol, its least positive size, and a large one."""
+        low, high = sample_range(self._solver, name, _LARGE)
+        own = [fact for fact in self._facts if fact.names == (name,)]
+
+        def valid(start: int, step: int) -> int:
+            sizes = range(start, start + step * _SCANNED, step)
+            return next((size for size in sizes if all(holds(fact, {name: size}) for fact in own)), start)
+
+        return [valid(low, 1), valid(min(max(low, 1), high), 1), valid(high, -1)]
+
+
+def _value(tree: Node, point: Mapping[str, int]) -> int:
+    try:
+        return int(evaluate(tree, point))
+    except Undefined:
+        return 0

@@ -1,0 +1,75 @@
+"""Running a model's rules under the user's facts, and explaining a conflict."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+
+from dimsolve.errors import InvalidInput
+from dimsolve.graph.core.dims import names
+from dimsolve.graph.core.errors import Impossible
+from dimsolve.graph.core.graph import Graph
+from dimsolve.graph.shapes.model import Model, Progress
+from dimsolve.graph.shapes.sizes import Sizes
+
+
+def run(
+    model: Model, given: Sequence[str] = (), progress: Progress | None = None, certain: bool = False
+) -> tuple[Graph, Sizes]:
+    """Raises `Impossible`. For `certain`, see `Sizes`."""
+    sizes = Sizes(certain=certain)
+    with contextlib.suppress(_Doubtful):
+        return _attempt(model, sizes, given, progress), sizes
+    sizes = Sizes(assuming=False)
+    return _attempt(model, sizes, given, progress), sizes
+
+
+class _Doubtful(Exception):
+    """A conflict that may be the fault of an assumption, and not of the model."""
+
+
+def _attempt(model: Model, sizes: Sizes, given: Sequence[str], progress: Progress | None) -> Graph:
+    try:
+        return _run(model, sizes, given, progress)
+    except Impossible as conflict:
+        if not sizes.assumptions.isdisjoint(conflict.conflict):
+            raise _Doubtful from None
+        raise _explained(conflict, model, given) from None
+
+
+def _run(model: Model, sizes: Sizes, given: Sequence[str] = (), progress: Progress | None = None) -> Graph:
+    """A fact about a made-up symbol has to wait until that symbol exists."""
+    inputs = model.read_inputs(sizes)
+    early = [fact for fact in given if sizes.taken_names.issuperset(names(sizes.claim(fact)))]
+    _suppose(sizes, early)
+    graph = model.run(inputs, sizes, progress)
+    _suppose(sizes, [fact for fact in given if fact not in early])
+    return graph
+
+
+def _suppose(sizes: Sizes, given: Sequence[str]) -> None:
+    sizes.label = "given"
+    for fact in given:
+        claim = sizes.claim(fact)
+        for name in names(claim):
+            sizes.check_name(name, f" in '{fact}'")
+        sizes.suppose(claim, fact)
+
+
+def _explained(conflict: Impossible, model: Model, given: Sequence[str]) -> Impossible:
+    """The same conflict with both its sides.
+
+    Earlier facts simplify later dims, so a conflict can surface as a bare `600 <= 512`. It is found again
+    with the given facts stated last, and failing that with no requirement allowed to simplify a dim.
+    """
+    if conflict.detail:
+        return conflict
+    for explaining in [False] * bool(given) + [True] * (len(conflict.conflict) == 1):
+        with contextlib.suppress(InvalidInput):
+            try:
+                _run(model, sizes := Sizes(explaining))
+                _suppose(sizes, given)
+            except Impossible as again:
+                if len(again.conflict) > 1:
+                    return again
+    return conflict
