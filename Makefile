@@ -1,17 +1,20 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+LOWEST := $(VENV)/lowest
+NO_FRAMEWORKS := --ignore tests/torch --ignore tests/jax --ignore tests/stablehlo
+QUICK := -q -n 2 -m "not slow" $(NO_FRAMEWORKS)
 
-.PHONY: serve test test-slow test-cpp test-torch lint fuzz bench generate lock
+.PHONY: serve test test-slow test-cpp test-torch test-jax test-lowest lint fuzz bench generate lock
 
 serve: $(VENV)/.runtime  ## run the service on 127.0.0.1:8642; pass options in ARGS
 	$(BIN)/dimsolve serve $(ARGS)
 
 test: $(VENV)/.dev  ## the quick tests
-	$(BIN)/pytest -q -n 2 -m "not slow" --ignore tests/torch
+	$(BIN)/pytest $(QUICK)
 
-test-slow: $(VENV)/.dev  ## needs Debian's postgresql, nginx-light, chromium and chromium-driver
-	$(BIN)/pytest -q -m slow --ignore tests/torch
+test-slow: $(VENV)/.dev  ## needs Debian's postgresql, nginx-light, chromium, chromium-driver and firefox-esr, and geckodriver
+	$(BIN)/pytest -q -m slow $(NO_FRAMEWORKS)
 
 test-cpp: $(VENV)/.dev  ## needs cmake, g++, pkg-config, libcpp-httplib-dev, nlohmann-json3-dev and doctest-dev
 	$(BIN)/python clients/cpp/check.py
@@ -20,10 +23,22 @@ test-torch: $(VENV)/.torch  ## the PyTorch integration, and the costs against Py
 	$(BIN)/pytest -q tests/torch tests/graph/test_against_torch.py
 	$(BIN)/pytest -q tests/test_project.py -k "examples and (pytorch or README)"
 
+test-jax: $(VENV)/.jax  ## the JAX integration, and inference on StableHLO
+	$(BIN)/pytest -q -n 2 tests/jax tests/stablehlo
+	$(BIN)/pytest -q tests/test_project.py -k "examples and (jax or stablehlo)"
+
+test-lowest: $(VENV)/.dev  ## the quick tests, with the lowest versions that pyproject.toml allows
+	$(BIN)/pip install -q uv
+	$(BIN)/uv venv -q --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip compile -q pyproject.toml --python $(LOWEST) --extra onnx --resolution lowest-direct -o $(LOWEST)/floors.txt
+	$(BIN)/uv pip install -q --python $(LOWEST) -c $(LOWEST)/floors.txt -e ".[onnx,dev]"
+	$(LOWEST)/bin/pytest $(QUICK)
+
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
+	$(BIN)/lint-imports --no-cache
 
 fuzz: $(VENV)/.dev  ## 100,000 random cases against brute force; pass --cases or --seed in ARGS
 	$(BIN)/python -m tests.fuzz $(ARGS)
@@ -55,4 +70,8 @@ $(VENV)/.dev: $(VENV)/.runtime requirements-dev.lock
 
 $(VENV)/.torch: $(VENV)/.dev
 	$(BIN)/pip install -q -c requirements-dev.lock torch==2.13.0 transformers onnxscript
+	touch $@
+
+$(VENV)/.jax: $(VENV)/.dev
+	$(BIN)/pip install -q -c requirements-dev.lock jax==0.10.2 flax==0.12.8
 	touch $@
