@@ -14,6 +14,8 @@ from typing import Any
 
 logger = logging.getLogger("dimsolve")
 
+_OP_CHARACTERS = 1000
+
 REQUEST_ID: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
@@ -22,7 +24,7 @@ class JsonFormatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         line = {
-            "time": _timestamp(record.created),
+            "time": timestamp(record.created),
             "level": record.levelname.lower(),
             "message": record.getMessage(),
             "pid": record.process,
@@ -43,13 +45,19 @@ def log_request(method: str, route: str, status: int, seconds: float) -> None:
     if logger.isEnabledFor(logging.INFO):
         with contextlib.suppress(OSError):  # a closed pipe or a full disk must not fail requests
             sys.stderr.write(
-                f'{{"time": "{_timestamp(time.time())}", "level": "info", "message": "request", "pid": {os.getpid()}, '
+                f'{{"time": "{timestamp(time.time())}", "level": "info", "message": "request", "pid": {os.getpid()}, '
                 f'"method": "{method}", "route": "{route}", "status": {status}, "ms": {seconds * 1000:.3f}, '
                 f'"request_id": "{REQUEST_ID.get()}"}}\n'
             )
 
 
-def _timestamp(seconds: float) -> str:
+def log_hard_op(op: str, unknown_because: str | None, seconds: float) -> None:
+    """An op that was slow or got `unknown`. The request's id ties it to its caller; a context's id is a secret."""
+    fields = {"op": op[:_OP_CHARACTERS], "reason": unknown_because, "ms": round(seconds * 1000, 3)}
+    logger.warning("unknown answer" if unknown_because else "slow op", extra={"fields": fields})
+
+
+def timestamp(seconds: float) -> str:
     return datetime.datetime.fromtimestamp(seconds, datetime.UTC).isoformat(timespec="milliseconds")
 
 

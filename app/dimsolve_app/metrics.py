@@ -6,7 +6,7 @@ import functools
 import os
 from collections.abc import Mapping
 
-from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
+from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
 
 _REQUESTS = Counter("dimsolve_requests", "Requests answered.", ["method", "route", "status"])
 _SECONDS = Histogram(
@@ -17,6 +17,15 @@ _SECONDS = Histogram(
 )
 _DECISIONS = Counter("dimsolve_decisions", "Checks answered, by the step that decided.", ["step"])
 REBUILDS = Counter("dimsolve_context_rebuilds", "Contexts rebuilt from the start of their log.")
+_ANSWERS = Counter("dimsolve_unstored_answers", "Answers for unstored contexts, by where they came from.", ["source"])
+ANSWER_HITS = _ANSWERS.labels("cache")
+ANSWER_MISSES = _ANSWERS.labels("solver")
+ANSWERS_READ_AHEAD = _ANSWERS.labels("ahead")
+STATES_UNKNOWN = Counter("dimsolve_unstored_unknown_states", "Requests whose client had to send its history.")
+OPS_REPLAYED = Counter("dimsolve_unstored_replayed_ops", "Ops applied to bring a solver up to its client.")
+UNSTORED_BYTES = Gauge(
+    "dimsolve_unstored_bytes", "The estimated size of the caches.", ["cache"], multiprocess_mode="livesum"
+)
 WRITE_RACES = Counter("dimsolve_write_races", "Batches run again because another replica wrote first.")
 WORKER_STOPS = Counter("dimsolve_worker_stops", "Worker processes ended.", ["kind", "cause"])
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import errno
+import faulthandler
 import gc
 import ipaddress
 import logging.config
@@ -10,32 +13,41 @@ import signal
 import socket
 import sys
 import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import FrameType
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
 
-from dimsolve import DimsolveError
+from dimsolve import DefaultRangeWarning, DimsolveError
 from dimsolve_app.api.app import create_app
 from dimsolve_app.logs import log_config, logger
 from dimsolve_app.protocol import WholeReplyProtocol
 from dimsolve_app.settings import Settings, read_settings
 from dimsolve_app.storage.database import Database, DatabaseUnavailable
 
+_GRACE_SECONDS = 3
 _KEEP_ALIVE_SECONDS = 120  # longer than a proxy keeps an idle connection, so the proxy is the one that closes
 
 
-def serve(host: str = "127.0.0.1", port: int = 8642, workers: int = 1) -> None:
-    """Serve until SIGTERM or SIGINT, then finish the requests in flight. Bad settings raise `DimsolveError`."""
+def serve(host: str = "127.0.0.1", port: int = 8642, workers: int = 1, socket_path: str | None = None) -> None:
+    """Serve until SIGTERM or SIGINT, then finish the requests in flight. Bad settings raise `DimsolveError`.
+
+    With `socket_path`, it listens on that Unix socket and not on TCP.
+    """
     settings = read_settings()
     logs = log_config(settings.log_level)
     logging.config.dictConfig(logs)
-    if not settings.tokens and not _is_loopback(host):
+    if socket_path is None and not settings.tokens and not _is_loopback(host):
         logger.warning(
             "listening on %s with no tokens: anyone who can reach it can use it. Set DIMSOLVE_TOKENS", host or "*"
         )
     _prepare_database(settings)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # uvicorn raises the signal again once it has drained
-    with tempfile.TemporaryDirectory(prefix="dimsolve-metrics-") as metrics_folder:
+    with tempfile.TemporaryDirectory(prefix="dimsolve-metrics-") as metrics_folder, _bound(socket_path) as descriptor:
         if workers > 1:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics_folder
         uvicorn.run(
@@ -43,6 +55,7 @@ def serve(host: str = "127.0.0.1", port: int = 8642, workers: int = 1) -> None:
             factory=True,
             host=host,
             port=port,
+            fd=descriptor,
             workers=workers,
             log_config=logs,
             access_log=False,
@@ -61,9 +74,52 @@ def app_for_this_process() -> FastAPI:
     # The event loop gives up the GIL at each system call, and waits this long to get it back from a busy thread.
     sys.setswitchinterval(0.0002)
     sys.set_int_max_str_digits(0)  # results are exact at any size; the JSON reader bounds what comes in
-    app = create_app(read_settings())
+    warnings.simplefilter("ignore", DefaultRangeWarning)  # they are for the caller, and are in its results
+    settings = read_settings()
+    app = create_app(settings)
+    _bound_the_stop(settings.drain_seconds + _GRACE_SECONDS)
     gc.freeze()  # full collections stop every request, so they should not walk the imported modules
     return app
+
+
+def _bound_the_stop(seconds: float) -> None:
+    """Once told to stop, the process ends within `seconds` whatever a request is doing, and says where it was stuck."""
+
+    def arm_then(stop: Any) -> Callable[[int, FrameType | None], None]:
+        def on_signal(number: int, frame: FrameType | None) -> None:
+            faulthandler.dump_traceback_later(seconds, exit=True)  # its timer needs neither the loop nor the GIL
+            stop(number, frame)
+
+        return on_signal
+
+    for number in signal.SIGTERM, signal.SIGINT:  # uvicorn has set its own handlers by the time it makes the app
+        signal.signal(number, arm_then(signal.getsignal(number)))
+
+
+@contextlib.contextmanager
+def _bound(path: str | None) -> Iterator[int | None]:
+    """The descriptor of a Unix socket. uvicorn's own would be open to every user, and would evict a live service."""
+    if path is None:
+        yield None
+        return
+    with socket.socket(socket.AF_UNIX) as listener:
+        try:
+            _remove_if_stale(path)
+            listener.bind(path)
+        except OSError as error:
+            raise DimsolveError(f"cannot listen on {path}: {error.strerror or error}") from None
+        try:
+            yield listener.fileno()
+        finally:
+            Path(path).unlink(missing_ok=True)
+
+
+def _remove_if_stale(path: str) -> None:
+    """A service that was killed leaves its socket behind."""
+    if Path(path).is_socket():
+        with socket.socket(socket.AF_UNIX) as probe:
+            if probe.connect_ex(path) == errno.ECONNREFUSED:
+                os.unlink(path)
 
 
 def _is_loopback(host: str) -> bool:

@@ -34,6 +34,8 @@ class Settings(BaseSettings):
     context_idle_seconds: NonNegativeFloat = 7 * DAY
     cache_contexts: PositiveInt = 1024
     cache_bytes: PositiveInt = 16 * MIB
+    unstored_bytes: PositiveInt = 256 * MIB
+    slow_seconds: PositiveFloat = 1
 
     max_body_bytes: PositiveInt = 32 * MIB
     max_model_bytes: PositiveInt = GIB

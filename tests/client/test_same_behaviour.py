@@ -1,6 +1,7 @@
 """One suite, run on `Context` and on the client's contexts."""
 
 import dataclasses
+import functools
 import inspect
 
 import numpy
@@ -13,9 +14,11 @@ from dimsolve.client import RemoteContext
 from dimsolve.context.catalog import OPS, apply_op
 
 
-@pytest.fixture(params=["library", "client"])
+@pytest.fixture(params=["library", "stored", "unstored"])
 def new_context(request):
-    return Context if request.param == "library" else request.getfixturevalue("client").context
+    if request.param == "library":
+        return Context
+    return functools.partial(request.getfixturevalue("client").context, stored=request.param == "stored")
 
 
 @pytest.fixture
@@ -28,7 +31,10 @@ def test_the_client_has_every_public_member_with_the_same_parameters():
         if not name.startswith("_"):
             remote = getattr(RemoteContext, name)
             if callable(member):
-                assert inspect.signature(remote).parameters.keys() == inspect.signature(member).parameters.keys()
+                assert (
+                    inspect.signature(remote).parameters.keys() - {"if_version"}
+                    == inspect.signature(member).parameters.keys()
+                )
 
 
 EVERY_OP = [
@@ -71,9 +77,10 @@ EVERY_OP = [
 ]
 
 
-def test_every_op_gives_the_same_object(client):
+@pytest.mark.parametrize("stored", [True, False])
+def test_every_op_gives_the_same_object(client, stored):
     assert {name for name, *_ in EVERY_OP} >= OPS.keys()
-    local, remote = Context(), client.context()
+    local, remote = Context(), client.context(stored=stored)
     for name, *arguments in EVERY_OP:
         assert getattr(remote, name)(*arguments) == getattr(local, name)(*arguments), name
 

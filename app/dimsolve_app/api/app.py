@@ -14,6 +14,7 @@ from starlette.requests import Request
 from dimsolve_app.api.gate import Gate
 from dimsolve_app.api.openapi import ROUTES, openapi_document
 from dimsolve_app.api.service import running_service
+from dimsolve_app.api.shortcut import Shortcut
 from dimsolve_app.pages import add_pages
 from dimsolve_app.problems import Problem
 from dimsolve_app.settings import Settings
@@ -37,6 +38,7 @@ def create_app(settings: Settings) -> FastAPI:
         exception_handlers={HTTPException: _raise_as_problem},
     )
     app.openapi = openapi_document  # type: ignore[method-assign]
+    app.add_middleware(Shortcut, routes=ROUTES)
     app.add_middleware(Gate, tokens=settings.tokens, paths=_PATHS)
     for route in ROUTES:
         app.add_route(route.path, route.endpoint, methods=[route.method], name=route.name)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+import asyncio
 from collections.abc import Callable
 from typing import Any
 
@@ -13,18 +13,26 @@ from dimsolve import Context
 from dimsolve.context.catalog import OPS, Op
 from dimsolve_app.api import schemas
 from dimsolve_app.api.op_schemas import FIELDS_MODELS, outcome_type
-from dimsolve_app.api.reading import exchange_of, read_body, read_fields, read_json, read_query, read_receipt
-from dimsolve_app.api.routes import JSON, TEXT, Endpoint, Route, respond
+from dimsolve_app.api.reading import (
+    exchange_of,
+    read_body,
+    read_fields,
+    read_json,
+    read_ops_document,
+    read_query,
+    read_receipt,
+)
+from dimsolve_app.api.routes import JSON, TEXT, Endpoint, Route, prefers_text, respond
 from dimsolve_app.api.service import Service, service_of
 from dimsolve_app.engine.batch import Batch, Outcome, run_batch, to_json
 from dimsolve_app.engine.contexts import Origin
 from dimsolve_app.engine.jobs import Job
 from dimsolve_app.engine.writer import Render
+from dimsolve_app.logs import timestamp
 from dimsolve_app.problems import Problem, context_not_found
 from dimsolve_app.storage.records import Head, Reply
 
 _CONTEXT = "/v1/contexts/{id}"
-_OFFER = re.compile(rf"({JSON}|{TEXT})(?:[^,]*?;\s*q=([01](?:\.[0-9]+)?))?")
 
 
 async def solve(request: Request) -> Response:
@@ -33,7 +41,7 @@ async def solve(request: Request) -> Response:
     body = await read_body(request, service.settings.max_body_bytes)
 
     def work(job: Job) -> Reply:
-        fields = read_fields(schemas.SolveRequest, _read_ops_document(body, service, job))
+        fields = read_fields(schemas.SolveRequest, read_ops_document(body, service.settings, job))
         outcome = run_batch(service.contexts.new_context(fields.default_min), Batch(fields.ops, len(body)), job)
         return Reply(200, f'{{"results":{outcome.results_json()}}}'.encode())
 
@@ -48,7 +56,7 @@ async def create_context(request: Request) -> Response:
     await contexts.check_database()
 
     def work(job: Job) -> Reply:
-        document = _read_ops_document(body, service, job)
+        document = read_ops_document(body, service.settings, job)
         fields = read_fields(schemas.CreateRequest, document)
         receipt = read_receipt(request, document, True, job)
 
@@ -76,7 +84,7 @@ async def apply_ops(request: Request) -> Response:
 
     def read_batch(body: bytes, job: Job) -> tuple[dict[str, Any], Batch]:
         read_query(schemas.NoQuery, request)
-        document = _read_ops_document(body, service, job)
+        document = read_ops_document(body, service.settings, job)
         fields = read_fields(schemas.OpsRequest, document)
         return document, Batch(fields.ops, len(body), bool(fields.atomic), fields.if_version)
 
@@ -120,21 +128,23 @@ async def _apply(
     return respond(request, await service.jobs.run(work, len(body), request.receive))
 
 
+async def list_contexts(request: Request) -> Response:
+    service, query = service_of(request), read_query(schemas.ListQuery, request)
+    owner = exchange_of(request).owner
+    heads = await asyncio.to_thread(service.contexts.listed, owner, query.after or "", query.limit + 1)
+    page = [{"id": head.id, "version": head.version, "updated": timestamp(head.used_at)} for head in heads]
+    following = heads[query.limit - 1].id if len(heads) > query.limit else None
+    return Response(to_json({"contexts": page[: query.limit], "next": following}), media_type=JSON)
+
+
 async def get_context(request: Request) -> Response:
     head = await _find(request, service_of(request))
     read_query(schemas.NoQuery, request)
-    if _prefers_text(request.headers.get("accept", "")):
+    if prefers_text(request):
         return await _view(request, head, lambda context, _: f"{context}\n", TEXT)
     return await _view(
         request, head, lambda context, version: to_json({"version": version} | context.describe().to_dict())
     )
-
-
-def _prefers_text(accept: str) -> bool:
-    """Of the two types on offer, the one with the higher quality, or else the one named first."""
-    offers = _OFFER.findall(accept.lower())
-    qualities = {media_type: float(quality or 1) for media_type, quality in offers}
-    return qualities.get(TEXT, 0) > 0 and max(qualities, key=qualities.__getitem__) == TEXT
 
 
 async def export_context(request: Request) -> Response:
@@ -185,13 +195,6 @@ async def _find(request: Request, service: Service) -> Head | None:
     elif exchange.headers.keys().isdisjoint((b"idempotency-key", b"dimsolve-retry-key")):
         raise context_not_found()
     return head
-
-
-def _read_ops_document(body: bytes, service: Service, job: Job) -> dict[str, Any]:
-    document, most = read_json(body, service.settings, job), service.settings.max_ops
-    if type(ops := document.get("ops")) is list and len(ops) > most:
-        raise Problem(413, "too_many_ops", f"the request has {len(ops):,} ops, over the limit of {most:,}")
-    return document
 
 
 def _route_for(op: Op) -> Route:
@@ -247,6 +250,16 @@ ROUTES = [
         body=schemas.CreateRequest,
         problems=(404,),
         takes_key=True,
+    ),
+    Route(
+        "GET",
+        "/v1/contexts",
+        "list_contexts",
+        "contexts",
+        "The token's stored contexts, in the order of their ids.",
+        list_contexts,
+        {JSON: schemas.ListReply},
+        query=schemas.ListQuery,
     ),
     Route(
         "GET",

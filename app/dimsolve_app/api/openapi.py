@@ -10,19 +10,19 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from dimsolve_app.api import context_routes, graph_routes, health_routes
+from dimsolve_app.api import context_routes, graph_routes, health_routes, unstored_routes
 from dimsolve_app.api.routes import JSON, Route
 from dimsolve_app.api.schemas import ProblemDocument
 
 Json = dict[str, Any]
 
-ROUTES = [*context_routes.ROUTES, *graph_routes.ROUTES, *health_routes.ROUTES]
+ROUTES = [*context_routes.ROUTES, *unstored_routes.ROUTES, *graph_routes.ROUTES, *health_routes.ROUTES]
 
-_TAGS = ["contexts", "facts", "questions", "scopes", "graphs", "operations"]
+_TAGS = ["contexts", "facts", "questions", "scopes", "unstored", "graphs", "operations"]
 _PROBLEMS = {
     401: "The token is missing or not valid.",
     404: "There is no such context, or it is another token's.",
-    409: "`if_version` is stale.",
+    409: "`if_version` is stale, or the `state` of an unstored context is not held here.",
     413: "The request is over a limit.",
     422: "The request is malformed or over a limit. Nothing was applied.",
     501: "The service was installed without ONNX support.",
@@ -103,7 +103,7 @@ def _success(route: Route, schema_of: Callable[[Any], Json]) -> Json:
     response: Json = {"description": "Success."}
     if route.replies:
         response["content"] = {media_type: {"schema": schema_of(kind)} for media_type, kind in route.replies.items()}
-    if route.path.startswith("/v1/contexts"):
+    if route.path.startswith("/v1/contexts") and route.name != "list_contexts":
         response["headers"] = {"Dimsolve-Version": _VERSION | {"required": True}}
     if route.status == 201:
         on_new_context = [other.name for other in ROUTES if "{id}" in other.path]

@@ -74,6 +74,14 @@ def read_json(body: bytes, settings: Settings, job: Job) -> dict[str, Any]:
     return document
 
 
+def read_ops_document(body: bytes, settings: Settings, job: Job) -> dict[str, Any]:
+    document = read_json(body, settings, job)
+    count = sum(len(ops) for ops in (document.get("ops"), document.get("replay")) if type(ops) is list)
+    if count > settings.max_ops:
+        raise Problem(413, "too_many_ops", f"the request has {count:,} ops, over the limit of {settings.max_ops:,}")
+    return document
+
+
 def _digits(settings: Settings) -> int:
     return max(_NUMBER_DIGITS, settings.max_literal_digits)
 

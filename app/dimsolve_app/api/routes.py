@@ -6,6 +6,7 @@ Content-Type, read a body before its size is checked, and take longer than an ea
 
 from __future__ import annotations
 
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,6 +21,7 @@ from dimsolve_app.storage.records import Reply
 
 JSON = "application/json"
 TEXT = "text/plain"
+_OFFER = re.compile(rf"({JSON}|{TEXT})(?:[^,]*?;\s*q=([01](?:\.[0-9]+)?))?")
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
@@ -40,6 +42,13 @@ class Route:
     query: type[BaseModel] = NoQuery
     problems: tuple[int, ...] = ()
     takes_key: bool = False
+
+
+def prefers_text(request: Request) -> bool:
+    """Of the two types on offer, the one with the higher quality, or else the one named first."""
+    offers = _OFFER.findall(request.headers.get("accept", "").lower())
+    qualities = {media_type: float(quality or 1) for media_type, quality in offers}
+    return qualities.get(TEXT, 0) > 0 and max(qualities, key=qualities.__getitem__) == TEXT
 
 
 def respond(request: Request, reply: Reply, media_type: str | None = JSON) -> Response:

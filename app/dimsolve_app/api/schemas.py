@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationInfo, field_validator, model_validator
@@ -10,26 +11,27 @@ from dimsolve.results import Reason
 from dimsolve.tensors.results import Description
 from dimsolve_app.api.op_schemas import AnyOp, AnyResult, result_model
 
-_MOST_ARMS = 256
+MOST_ARMS = 256
 _EXAMPLE_OPS: Any = [{"op": "assume", "fact": "n == 8*k"}, {"op": "check", "claim": "n % 4 == 0"}]
 
 Ops = Annotated[list[SkipValidation[AnyOp]], Field(description="They run in order.", examples=[_EXAMPLE_OPS])]
 Results = Annotated[list[AnyResult], Field(description="One for each op that ran.")]
 DefaultMin = Annotated[int | None, Field(description="The least value of an undeclared symbol; null for none.")]
 IfVersion = Annotated[int | None, Field(description="Answer 409 unless the context is at this version.")]
+Atomic = Annotated[bool | None, Field(description="A conflict is the last result, and undoes the batch.")]
 Version = Annotated[int, Field(description="Rises by one with each request that changes the context.")]
 
 
-class _Body(BaseModel):
+class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
-class SolveRequest(_Body):
+class SolveRequest(Body):
     ops: Ops
     default_min: DefaultMin = 0
 
 
-class CreateRequest(_Body):
+class CreateRequest(Body):
     """At most one of `default_min`, `fork` and `join`. The ops then run on the new context."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"ops": _EXAMPLE_OPS}]})
@@ -38,7 +40,7 @@ class CreateRequest(_Body):
     default_min: DefaultMin = 0
     fork: Annotated[str | None, Field(description="The id of a context to copy.")] = None
     join: Annotated[
-        Annotated[list[str], Field(min_length=1, max_length=_MOST_ARMS, fail_fast=True)] | None,
+        Annotated[list[str], Field(min_length=1, max_length=MOST_ARMS, fail_fast=True)] | None,
         Field(description="The ids of contexts, all of whose models the new one admits."),
     ] = None
 
@@ -49,10 +51,10 @@ class CreateRequest(_Body):
         return self
 
 
-class OpsRequest(_Body):
+class OpsRequest(Body):
     ops: Ops
     if_version: IfVersion = None
-    atomic: Annotated[bool | None, Field(description="A conflict is the last result, and undoes the batch.")] = False
+    atomic: Atomic = False
 
 
 class NoQuery(BaseModel):
@@ -68,6 +70,11 @@ class ExportQuery(NoQuery):
     default_min: Annotated[
         int | Literal["null"] | None, Field(description="That of the context that will run the ops, if it differs.")
     ] = None
+
+
+class ListQuery(NoQuery):
+    limit: Annotated[int, Field(description="The most contexts in the reply.", ge=1, le=1000)] = 100
+    after: Annotated[str | None, Field(description="The `next` of the reply before.", pattern="^[0-9a-f]{32}$")] = None
 
 
 class InferQuery(NoQuery):
@@ -116,6 +123,17 @@ class ContextReply(result_model(Description)):  # type: ignore[misc]
     """Everything a context holds."""
 
     version: Version
+
+
+class ListedContext(BaseModel):
+    id: str
+    version: Version
+    updated: Annotated[datetime, Field(description="Its last change, or a later use; expiry counts from here.")]
+
+
+class ListReply(BaseModel):
+    contexts: list[ListedContext]
+    next: Annotated[str | None, Field(description="The `after` for the rest; null when there are no more.")]
 
 
 class ExportReply(BaseModel):

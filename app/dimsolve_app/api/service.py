@@ -12,6 +12,7 @@ from starlette.requests import Request
 from dimsolve_app.engine.contexts import Contexts
 from dimsolve_app.engine.jobs import Jobs
 from dimsolve_app.settings import Settings
+from dimsolve_app.unstored.contexts import UnstoredContexts
 from dimsolve_app.workers import graphs
 from dimsolve_app.workers.pool import WorkerPool
 
@@ -20,6 +21,7 @@ from dimsolve_app.workers.pool import WorkerPool
 class Service:
     settings: Settings
     contexts: Contexts
+    unstored: UnstoredContexts
     jobs: Jobs
     graph_workers: WorkerPool
 
@@ -33,8 +35,9 @@ async def running_service(settings: Settings) -> AsyncIterator[Service]:
         stack.callback(graph_workers.close)
         jobs = Jobs(settings)
         stack.callback(jobs.close)
-        stack.callback(asyncio.create_task(contexts.expiry.sweep_for_ever()).cancel)
-        yield Service(settings, contexts, jobs, graph_workers)
+        unstored = UnstoredContexts(settings)
+        stack.callback(asyncio.create_task(contexts.expiry.sweep_for_ever(unstored.forget_unused)).cancel)
+        yield Service(settings, contexts, unstored, jobs, graph_workers)
 
 
 def service_of(request: Request) -> Service:

@@ -17,6 +17,7 @@ def register(commands: Commands) -> None:
     )
     parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
     parser.add_argument("--port", type=integer_from(0, 65535), default=8642, help="(default: %(default)s)")
+    parser.add_argument("--socket", metavar="PATH", help="listen on this Unix socket instead of on a port")
     parser.add_argument(
         "--workers", type=integer_from(1, 1024), default=1, metavar="N", help="server processes (default: %(default)s)"
     )
@@ -26,5 +27,5 @@ def register(commands: Commands) -> None:
 def _serve(options: argparse.Namespace) -> int:
     from dimsolve_app.server import serve
 
-    serve(options.host, options.port, options.workers)
+    serve(options.host, options.port, options.workers, options.socket)
     return 0

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import dimsolve
 from dimsolve import Context, InvalidInput
-from dimsolve_app.engine.batch import Batch, Outcome, replay, run_batch
+from dimsolve.context import working_context
+from dimsolve_app.engine.batch import Batch, Outcome, logged_ops_of, replay, run_batch
 from dimsolve_app.engine.cache import ContextCache, LiveCopy
 from dimsolve_app.engine.copies import Copies
 from dimsolve_app.engine.expiry import Expiry
@@ -61,6 +62,10 @@ class Contexts:
         await self._heads.close()
         self._database.close()
 
+    def listed(self, owner: str, after: str, limit: int) -> list[Head]:
+        """This blocks too."""
+        return self._store.heads(owner, self.expiry.horizon(), after, limit)
+
     def once(self, receipt: Receipt | None, action: Callable[[], Reply], job: Job) -> Reply:
         """`action`'s reply, or the one already given to the same request. `action` stores its reply with its change."""
         if receipt is None:
@@ -95,7 +100,7 @@ class Contexts:
 
     def new_context(self, default_min: int | None) -> Context:
         try:
-            return Context(default_min, limits=self._limits)
+            return working_context(default_min, self._limits)
         except InvalidInput as error:
             raise invalid(error) from None
 
@@ -135,8 +140,7 @@ class Contexts:
                 joined = dimsolve.join(*arms)
             except InvalidInput as error:
                 raise invalid(error) from None
-        verified = all(entry.verified for entry in joined._solver.store.entries)
-        return Origin(joined.default_min, [LoggedOp(op, verified) for op in joined.export(joined.default_min)])
+        return Origin(joined.default_min, logged_ops_of(joined))
 
     def _source(self, context_id: str, owner: str) -> Head:
         head = self._store.head(context_id) if _ID.fullmatch(context_id) else None
@@ -146,7 +150,7 @@ class Contexts:
         return head
 
     def _is_visible(self, head: Head, owner: str) -> bool:
-        return head.owner == owner and not self.expiry.is_expired(head)
+        return head.owner == owner and head.used_at >= self.expiry.horizon()
 
     def _earlier_reply(self, receipt: Receipt) -> Reply | None:
         if (kept := self._store.kept_reply(receipt.key)) is None:

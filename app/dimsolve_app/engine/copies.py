@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from dimsolve import Context, Limits
+from dimsolve import Limits
+from dimsolve.context import working_context
 from dimsolve_app import metrics
 from dimsolve_app.engine.batch import replay
 from dimsolve_app.engine.cache import ContextCache, LiveCopy
@@ -57,7 +58,7 @@ class Copies:
         if not changes:
             raise context_not_found()
         metrics.REBUILDS.inc()
-        copy = LiveCopy(Context(default_min, limits=self._limits), version=0, stamp="", log_bytes=0)
+        copy = LiveCopy(working_context(default_min, self._limits), version=0, stamp="", log_bytes=0)
         _advance(copy, changes, job)
         return copy
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from collections.abc import Callable
 
 from dimsolve_app.engine.cache import ContextCache
 from dimsolve_app.logs import logger
@@ -28,8 +29,9 @@ class Expiry:
         self._slack = min(idle_seconds / 10, 3600) if idle_seconds else 3600
         self._touching: set[str] = set()
 
-    def is_expired(self, head: Head) -> bool:
-        return self._idle_seconds > 0 and time.time() - head.used_at > self._idle_seconds + self._slack
+    def horizon(self) -> float:
+        """A context whose last recorded use is earlier has expired."""
+        return time.time() - self._idle_seconds - self._slack if self._idle_seconds else 0
 
     def note_use(self, head: Head) -> None:
         """Call on the event loop. The write happens in the background."""
@@ -37,10 +39,10 @@ class Expiry:
             self._touching.add(head.id)
             asyncio.get_running_loop().run_in_executor(None, self._touch, head.id)
 
-    async def sweep_for_ever(self) -> None:
+    async def sweep_for_ever(self, *also_forget: Callable[[float], None]) -> None:
         while True:
             await asyncio.sleep(min(_SWEEP_SECONDS, self._idle_seconds or _SWEEP_SECONDS))
-            await asyncio.to_thread(self._sweep)
+            await asyncio.to_thread(self._sweep, [self._cache.forget_unused, *also_forget])
 
     def _touch(self, context_id: str) -> None:
         try:
@@ -50,9 +52,10 @@ class Expiry:
         finally:
             self._touching.discard(context_id)
 
-    def _sweep(self) -> None:
-        self._cache.forget_unused(_COPY_IDLE_SECONDS)
+    def _sweep(self, forgetters: list[Callable[[float], None]]) -> None:
+        for forget_unused in forgetters:
+            forget_unused(_COPY_IDLE_SECONDS)
         try:
-            self._store.sweep(time.time() - self._idle_seconds - self._slack if self._idle_seconds else None)
+            self._store.sweep(self.horizon() or None)
         except DatabaseUnavailable as error:
             logger.warning("could not delete expired contexts: %s", error)

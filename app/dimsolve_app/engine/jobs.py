@@ -2,24 +2,25 @@
 
 Most questions take microseconds, less than a hop to a thread. So work is first tried on the event
 loop, and is abandoned and started again on a thread as soon as it would block or has run for a few
-milliseconds. Each such job has a thread of its own, so none queues behind another.
+milliseconds. Each such job has a thread of its own, so none queues behind another's waiting. One
+that goes on computing takes turns with the others, a slice at a time.
 """
 
 from __future__ import annotations
 
 import asyncio
 import collections
-import contextlib
 import contextvars
 import gc
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from dimsolve.decide.runtime import RUNTIME, Runtime, SmtQuery, SmtReply
 from dimsolve_app import metrics
+from dimsolve_app.engine.turns import Turns
 from dimsolve_app.problems import client_gone, unavailable
 from dimsolve_app.settings import Settings
 from dimsolve_app.workers.smt import SmtWorkers
@@ -41,7 +42,9 @@ class NeedsThread(Exception):
 class Job:
     """One try at a request's work, on the event loop."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.lost_smt_answer = False  # Z3 ran out of time or died, so a result may be weaker than it could be
         self.decided: collections.defaultdict[str, int] = collections.defaultdict(int)
         self._next_look = time.monotonic() + _INLINE_SECONDS
         self._cpu_mark = 0.0
@@ -72,9 +75,9 @@ class Job:
         if time.monotonic() >= self._next_look:
             self._look()
 
-    def perform(self, work: Callable[[Job], _Answer], seconds_per_op: float) -> _Answer:
+    def perform(self, work: Callable[[Job], _Answer]) -> _Answer:
         self._cpu_mark = time.thread_time()
-        token = RUNTIME.set(Runtime(self.run_smt, seconds_per_op, self.tick, self._on_decided))
+        token = RUNTIME.set(Runtime(self.run_smt, self.settings.op_seconds, self.tick, self._on_decided))
         try:
             answer = work(self)
         finally:
@@ -84,7 +87,7 @@ class Job:
 
 
 class _Load:
-    """The jobs that have run long, and those of them that are using the interpreter now.
+    """The jobs that have run long.
 
     A full garbage collection stops every request, and a large batch would set off one after
     another as its heap grows. So they are spaced out while any long job runs.
@@ -95,47 +98,36 @@ class _Load:
         self._usual_thresholds = gc.get_threshold()
         self._lock = threading.Lock()
         self._long: set[Job] = set()
-        self._computed_at: dict[Job, float] = {}
 
-    def admit_as_long(self, job: Job) -> None:
+    def admit(self, job: Job) -> None:
         with self._lock:
             if job not in self._long and len(self._long) >= self._most_long:
                 raise unavailable("overloaded", f"{self._most_long} long requests are already running")
             self._long.add(job)
             gc.set_threshold(*self._usual_thresholds[:2], _YOUNG_COLLECTIONS_PER_FULL)
 
-    def others_computing(self, job: Job, now: float) -> int:
+    def dismiss(self, job: Job) -> None:
         with self._lock:
-            self._computed_at[job] = now
-            recently = now - 3 * _SLICE_SECONDS * len(self._computed_at)
-            return sum(moment > recently for moment in self._computed_at.values()) - 1
-
-    @contextlib.contextmanager
-    def counting(self, job: Job) -> Iterator[None]:
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._long.discard(job)
-                self._computed_at.pop(job, None)
-                if not self._long:
-                    gc.set_threshold(*self._usual_thresholds)
+            self._long.discard(job)
+            if not self._long:
+                gc.set_threshold(*self._usual_thresholds)
 
 
 class _ThreadJob(Job):
-    def __init__(self, smt: SmtWorkers, load: _Load, seconds: float) -> None:
-        super().__init__()
+    def __init__(self, settings: Settings, smt: SmtWorkers, load: _Load, turns: Turns) -> None:
+        super().__init__(settings)
         self.abandoned = False
         self._smt = smt
         self._load = load
-        self._seconds = seconds
+        self._turns = turns
         self._started = time.monotonic()
         self._worked = 0.0
 
     def will_block(self) -> None:
-        pass
+        self._turns.leave(self)
 
     def waiting(self) -> Callable[[], None]:
+        self.will_block()
         since = time.monotonic()
 
         def on_wait() -> None:
@@ -144,36 +136,41 @@ class _ThreadJob(Job):
             self._add_work(now - since)
             since = now
             self.tick()
+            self.will_block()
 
         return on_wait
 
     def run_smt(self, query: SmtQuery) -> SmtReply:
-        return self._smt.run(query, self.waiting())
+        answered = False
+        try:
+            reply = self._smt.run(query, self.waiting())
+            answered = reply.status != "deadline"
+            return reply
+        finally:
+            self.lost_smt_answer |= not answered
 
-    def perform(self, work: Callable[[Job], _Answer], seconds_per_op: float) -> _Answer:
-        with self._load.counting(self):
-            return super().perform(work, seconds_per_op)
+    def perform(self, work: Callable[[Job], _Answer]) -> _Answer:
+        try:
+            return super().perform(work)
+        finally:
+            self._turns.leave(self)
+            self._load.dismiss(self)
 
     def _look(self) -> None:
-        now = time.monotonic()
         if self.abandoned:
             raise client_gone()
-        if now - self._started > self._seconds:
-            raise unavailable("deadline", f"the request was given up after {self._seconds:g} s, and applied nothing")
+        if time.monotonic() - self._started > (seconds := self.settings.request_seconds):
+            raise unavailable("deadline", f"the request was given up after {seconds:g} s, and applied nothing")
         if (computed := time.thread_time() - self._cpu_mark) >= _SLICE_SECONDS:
-            self._share_interpreter(computed, now)
+            self._add_work(computed)
+            self._turns.wait(self)
+            self._cpu_mark = time.thread_time()
         self._next_look = time.monotonic() + _SLICE_SECONDS
-
-    def _share_interpreter(self, computed: float, now: float) -> None:
-        """Sleep so that all computing jobs together want one core: the loop then meets one rival for the GIL."""
-        self._add_work(computed)
-        time.sleep(_SLICE_SECONDS * self._load.others_computing(self, now))
-        self._cpu_mark = time.thread_time()
 
     def _add_work(self, seconds: float) -> None:
         self._worked += seconds
         if self._worked > _LONG_SECONDS:
-            self._load.admit_as_long(self)
+            self._load.admit(self)
 
 
 class Jobs:
@@ -182,6 +179,7 @@ class Jobs:
         self._smt = SmtWorkers(settings.z3_workers, settings.z3_memory_bytes)
         self._threads = ThreadPoolExecutor(settings.max_requests, "job")
         self._load = _Load(settings.max_long_requests)
+        self._turns = Turns()
         self._running: dict[_ThreadJob, int] = {}
         self._smt.start()
 
@@ -189,7 +187,7 @@ class Jobs:
         """`work`'s answer. It may be started twice. `size` is its input's; `hangup` ends if the client leaves."""
         if size <= _INLINE_BYTES:
             try:
-                return Job().perform(work, self._settings.op_seconds)
+                return Job(self._settings).perform(work)
             except NeedsThread:
                 pass
         return await self.run_on_thread(work, hangup, size)
@@ -198,12 +196,12 @@ class Jobs:
         self, work: Callable[[Job], _Answer], hangup: Callable[[], Awaitable[object]], size: int = 0
     ) -> _Answer:
         self._refuse_if_full(size)
-        job = _ThreadJob(self._smt, self._load, self._settings.request_seconds)
+        job = _ThreadJob(self._settings, self._smt, self._load, self._turns)
         self._running[job] = size
         watcher = asyncio.create_task(_abandon_after(hangup, job))
         try:
             return await asyncio.get_running_loop().run_in_executor(
-                self._threads, contextvars.copy_context().run, job.perform, work, self._settings.op_seconds
+                self._threads, contextvars.copy_context().run, job.perform, work
             )
         finally:
             job.abandoned = True  # matters when shutdown cancels the request
@@ -213,7 +211,7 @@ class Jobs:
     def close(self) -> None:
         for job in self._running:
             job.abandoned = True
-        self._threads.shutdown()
+        self._threads.shutdown(wait=False)
         self._smt.close()
 
     def _refuse_if_full(self, size: int) -> None:

@@ -15,6 +15,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 
+from dimsolve.context import solver_of
 from dimsolve_app import metrics
 from dimsolve_app.engine.batch import Batch, Outcome, run_batch
 from dimsolve_app.engine.cache import LiveCopy
@@ -92,12 +93,13 @@ class Writer:
     ) -> Reply:
         _check_version(copy, batch)
         copy.asked_bytes += batch.size
-        with _all_or_nothing(copy, batch):
+        with solver_of(copy.context).atomic():
             outcome = run_batch(copy.context, batch, job)
             if not outcome.accepted:
                 raise _Undo(_reply(copy.version, outcome, render))
             change = encode_change(copy.version + 1, new_stamp(), outcome.accepted)
             reply = _reply(change.version, outcome, render)
+            job.will_block()
             if not self._store.append(context_id, copy.stamp, change, writer, receipt, reply):
                 raise _Undo(None)
         mark_as_of(copy, change)
@@ -126,20 +128,6 @@ class Writer:
             yield
         finally:
             turn.release()
-
-
-@contextlib.contextmanager
-def _all_or_nothing(copy: LiveCopy, batch: Batch) -> Iterator[None]:
-    """The undo trail cannot bring back what `restore` or `release` dropped, so after those the copy is given up."""
-    solver = copy.context._solver
-    checkpoints = len(solver.scopes.checkpoints)
-    try:
-        with solver.atomic():
-            yield
-    except BaseException:
-        del solver.scopes.checkpoints[checkpoints:]
-        copy.spoiled = batch.may_rewind
-        raise
 
 
 def _check_version(copy: LiveCopy, batch: Batch) -> None:

@@ -12,7 +12,8 @@ from dimsolve_app.storage.database import Database
 from dimsolve_app.storage.records import Change, Head, Receipt, Reply
 from dimsolve_app.storage.tables import changes, contexts, replies
 
-HEAD_QUERY = select(*(contexts.c[name] for name in Head._fields)).where(contexts.c.id == bindparam("id"))
+_HEADS = select(*(contexts.c[name] for name in Head._fields))
+HEAD_QUERY = _HEADS.where(contexts.c.id == bindparam("id"))
 
 _LOG_QUERY = (
     select(contexts.c.default_min, *(changes.c[name] for name in Change._fields))
@@ -35,6 +36,12 @@ class Store:
         with self._database.reading() as connection:
             row = connection.execute(HEAD_QUERY, {"id": context_id}).first()
         return None if row is None else Head(*row)
+
+    def heads(self, owner: str, used_since: float, after: str, limit: int) -> list[Head]:
+        """An owner's contexts with an id above `after`, in order."""
+        wanted = contexts.c.owner == owner, contexts.c.used_at >= used_since, contexts.c.id > after
+        with self._database.reading() as connection:
+            return [Head(*row) for row in connection.execute(_HEADS.where(*wanted).order_by("id").limit(limit))]
 
     def log(self, context_id: str, since: int = 0) -> tuple[int | None, list[Change]]:
         """The context's `default_min`, and its changes from version `since` on. A missing context has none."""

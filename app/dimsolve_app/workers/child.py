@@ -12,6 +12,7 @@ import pkgutil
 import resource
 import sys
 import threading
+import warnings
 from multiprocessing.connection import Connection
 
 _CALLS_PER_LIFE = 2000
@@ -22,6 +23,7 @@ def main(target: str, socket: int, memory_bytes: int) -> None:
     threading.Thread(target=_exit_with_service, daemon=True).start()
     os.nice(_NICENESS)
     sys.set_int_max_str_digits(0)
+    warnings.simplefilter("ignore")  # standard error is the service's log, which is JSON
     _cap_memory(memory_bytes)
     function = pkgutil.resolve_name(target)
     with Connection(socket) as connection, contextlib.suppress(EOFError, ConnectionError):

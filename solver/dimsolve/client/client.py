@@ -5,32 +5,41 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
-from dimsolve.client import wire
+from dimsolve.arguments import checked_limit
 from dimsolve.client.connection import Connection
-from dimsolve.client.context import RemoteContext, context_path
-from dimsolve.client.wire import Json
+from dimsolve.client.context import RemoteContext
+from dimsolve.client.history import History
+from dimsolve.client.stored import Created, StoredContext
+from dimsolve.client.unstored import UnstoredContext
+from dimsolve.context import wire
+from dimsolve.context.wire import Json
+from dimsolve.limits import DEFAULT_LIMITS
 
 
 class Client:
     """Kept connections to a dimsolve service. Threads may share a client, but not a context.
 
-    `timeout` is the wait for a reply in each attempt, in seconds. `retries` counts the further attempts
-    after a network failure, a 429, 502, 503 or 504. A retried change is applied once.
+    `url` is `http://HOST:PORT`, `https://...` or `unix:///PATH`. `timeout` is the wait for a reply in each attempt, in
+    seconds. `retries` counts the further attempts after a network failure, a 429, 502, 503 or 504.
+    A retried change is applied once.
     """
 
     def __init__(self, url: str, token: str | None = None, *, timeout: float = 120, retries: int = 6) -> None:
         self._connection = Connection(url, token, timeout, retries)
+        self._created = Created()
 
-    def context(self, default_min: int | None = 0) -> RemoteContext:
-        """Create a context. It remembers the answers that still hold, so a repeated question makes no request."""
-        return RemoteContext._create(self._connection, {"default_min": default_min}, default_min)
+    def context(self, default_min: int | None = 0, *, stored: bool = True) -> RemoteContext:
+        """Create a context. It remembers the answers that still hold, so a repeated question makes no request.
+
+        An unstored one keeps its history in this process, and is much the faster for a compile.
+        """
+        if stored:
+            return StoredContext.create(self._connection, self._created, {"default_min": default_min}, default_min)
+        return UnstoredContext(self._connection, checked_limit("default_min", default_min, DEFAULT_LIMITS), History())
 
     def open(self, id: str) -> RemoteContext:
-        """Use a context that exists. Others may write to it, so every question goes to the service."""
-        described = self._connection.get(context_path(id))
-        if creator := self._connection.created.get(id):
-            creator._memory = None  # it is no longer the only writer
-        return RemoteContext(self._connection, id, described["version"], described["default_min"], created=False)
+        """Use a stored context that exists. Others may write to it, so every question goes to the service."""
+        return StoredContext.open(self._connection, self._created, id)
 
     def solve(self, ops: Iterable[Mapping[str, Any]], default_min: int | None = 0) -> list[Json]:
         """The JSON results of JSON ops, run on a new context that is not stored."""

@@ -1,20 +1,26 @@
-"""Kept HTTP connections, with retries, and the service's errors as exceptions."""
+"""Requests to one service, with retries, and its errors as exceptions."""
 
 from __future__ import annotations
 
 import decimal
+import itertools
 import json
-import os
+import random
 import secrets
+import threading
+import time
 import weakref
+from http import HTTPStatus
 from typing import Any
 
-import urllib3
-
+from dimsolve.client.channel import NETWORK_ERRORS, Address, Channel, Response
 from dimsolve.errors import DimsolveError, InvalidInput
 
 _TRANSIENT = (429, 502, 503, 504)
 _REFUSED_INPUT = (413, 422)
+_CONNECT_SECONDS = 5
+_FIRST_PAUSE_SECONDS = 0.05
+_LONGEST_PAUSE_SECONDS = 3
 
 
 class ServiceError(DimsolveError):
@@ -30,93 +36,127 @@ class ServiceError(DimsolveError):
         return self.detail
 
 
-class RefusedRequest(InvalidInput):
-    """`InvalidInput` from the service, which also says which op of the request is at fault."""
-
-    op_index: int | None = None
-
-
 class Connection:
-    """The way to one service. Safe to share between threads, and to use after a fork."""
+    """The way to one service. Safe to share between threads, and to use after a fork.
+
+    Each thread keeps to one channel, and so to one of the service's worker processes and its caches.
+    """
 
     def __init__(self, url: str, token: str | None, timeout: float, retries: int) -> None:
-        self.url = _checked_url(url)
-        self.created: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()  # contexts, by id
-        self._headers = {} if token is None else {"Authorization": f"Bearer {_checked_token(token)}"}
-        self._timeout = urllib3.Timeout(connect=min(timeout, 5), read=timeout)
-        self._retry = urllib3.Retry(
-            total=retries,
-            allowed_methods=None,  # a request that changes something has an Idempotency-Key
-            status_forcelist=_TRANSIENT,
-            backoff_factor=0.05,
-            backoff_jitter=0.05,
-            backoff_max=3,
-            raise_on_status=False,
-        )
-        self._open()
+        self._address = Address.parse(url)
+        self.url = self._address.url
+        self._headers = f"Host: {self._address.host_header}\r\nContent-Type: application/json\r\n"
+        if token is not None:
+            self._headers += f"Authorization: Bearer {_checked_token(token)}\r\n"
+        self._timeout = timeout
+        self._retries = retries
+        self._kept = threading.local()
+        self._channels: weakref.WeakSet[Channel] = weakref.WeakSet()
+        self._channels_lock = threading.Lock()
+        self._has_answered = False
 
     def post(self, path: str, body: str, *, changes: bool) -> dict[str, Any]:
         """With `changes`, every attempt carries one Idempotency-Key, so the service applies the request once."""
-        key = {"Idempotency-Key": secrets.token_urlsafe(18)} if changes else {}
-        return self._document(self._send("POST", path, {"Content-Type": "application/json", **key}, body.encode()))
+        key = f"Idempotency-Key: {secrets.token_hex(16)}\r\n" if changes else ""
+        return self._document(self._send("POST", path, key, body))
+
+    def post_unstored(self, route: str, body: str, affinity: str) -> dict[str, Any]:
+        """A restart loses nothing of an unstored context, so this waits for a service that is known to exist."""
+        header = f"Dimsolve-Affinity: {affinity}\r\n"
+        return self._document(self._send("POST", f"/v1/unstored/{route}", header, body, self._has_answered))
 
     def get(self, path: str) -> dict[str, Any]:
-        return self._document(self._send("GET", path, {}))
+        return self._document(self._send("GET", path))
 
     def get_text(self, path: str) -> str:
-        return self._send("GET", path, {}).data.decode()
+        return self._send("GET", path).body.decode()
 
     def delete(self, path: str) -> None:
         try:
-            self._send("DELETE", path, {})
+            self._send("DELETE", path)
         except ServiceError as error:
             if error.status != 404:  # an attempt whose reply was lost may have deleted it
                 raise
 
     def close(self) -> None:
-        self._pool.clear()
-
-    def _open(self) -> None:
-        self._pool = urllib3.PoolManager(maxsize=16, timeout=self._timeout, retries=self._retry)
-        self._process = os.getpid()
+        with self._channels_lock:
+            for channel in self._channels:
+                channel.close()
 
     def _send(
-        self, method: str, path: str, headers: dict[str, str], body: bytes | None = None
-    ) -> urllib3.BaseHTTPResponse:
-        if self._process != os.getpid():  # on an inherited socket, parent and child would read each other's answers
-            self._open()
-        try:
-            response = self._pool.urlopen(
-                method, self.url + path, body=body, headers=self._headers | headers, redirect=False
-            )
-        except urllib3.exceptions.HTTPError as error:
-            raise ServiceError(f"no reply from {self.url}: {_root_cause(error)}") from error
+        self, method: str, path: str, headers: str = "", body: str = "", awaits_restart: bool = False
+    ) -> Response:
+        head = f"{method} {self._address.prefix}{path} HTTP/1.1\r\n{self._headers}{headers}"
+        request = f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode("ascii")
+        for attempt in itertools.count():
+            is_last = attempt >= self._retries
+            try:
+                response = self._exchange(request, awaits_restart and attempt > 0)
+            except NETWORK_ERRORS as error:
+                if is_last:
+                    self._has_answered = False
+                    raise ServiceError(f"no reply from {self.url}: {error}") from error
+                time.sleep(_pause(attempt))
+                continue
+            if is_last or response.status not in _TRANSIENT:
+                break
+            asked = response.headers.get(b"retry-after", b"")
+            time.sleep(max(_pause(attempt), min(int(asked), self._timeout) if asked.isdigit() else 0))
+        self._has_answered = True
         if response.status // 100 != 2:
             raise self._failure(response)
         return response
 
-    def _document(self, response: urllib3.BaseHTTPResponse) -> dict[str, Any]:
+    def _exchange(self, request: bytes, awaits_restart: bool) -> Response:
+        # It is taken out while in use, since a signal handler or a finaliser may make a request of its own.
+        channel: Channel | None = vars(self._kept).pop("channel", None)
+        if channel is None or not channel.is_usable():
+            channel = self._open(awaits_restart)
+        response = channel.exchange(request)
+        self._kept.channel = channel
+        return response
+
+    def _open(self, awaits_restart: bool) -> Channel:
+        seconds = min(self._timeout, _CONNECT_SECONDS)
+        deadline = time.monotonic() + (seconds if awaits_restart else 0)
+        while True:
+            try:
+                channel = Channel(self._address.connect(seconds), self._timeout)
+                break
+            except (ConnectionRefusedError, FileNotFoundError):
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(_FIRST_PAUSE_SECONDS)
+        with self._channels_lock:
+            self._channels.add(channel)
+        return channel
+
+    def _document(self, response: Response) -> dict[str, Any]:
         document = _json_object(response)
         if not document:
             raise ServiceError(f"{self.url} did not answer in JSON; is it a dimsolve service?", response.status)
         return document
 
-    def _failure(self, response: urllib3.BaseHTTPResponse) -> DimsolveError:
-        problem = _json_object(response)
-        detail = str(problem.get("detail", response.reason))
-        if response.status not in _REFUSED_INPUT:
-            return ServiceError(
-                f"{self.url} answered {response.status}: {detail}", response.status, problem.get("code")
-            )
-        refusal = RefusedRequest(detail, problem.get("code", "invalid_argument"), problem.get("column"))
+    def _failure(self, response: Response) -> DimsolveError:
+        problem, status = _json_object(response), response.status
+        detail = str(problem.get("detail") or next((known.phrase for known in HTTPStatus if known == status), ""))
+        if status not in _REFUSED_INPUT:
+            return ServiceError(f"{self.url} answered {status}: {detail}", status, problem.get("code"))
+        refusal = InvalidInput(detail, problem.get("code", "invalid_argument"), problem.get("column"))
         refusal.op_index = problem.get("op_index")
         return refusal
 
 
-def _json_object(response: urllib3.BaseHTTPResponse) -> dict[str, Any]:
+def _pause(attempt: int) -> float:
+    """None before the first retry, which is most often that of a connection that was closed while idle."""
+    doubled = _FIRST_PAUSE_SECONDS * (2.0 ** min(attempt, 16) + random.random())
+    return min(doubled, _LONGEST_PAUSE_SECONDS) if attempt else 0
+
+
+def _json_object(response: Response) -> dict[str, Any]:
     """The body, or nothing when it is not a JSON object, as a proxy's error page is not."""
     try:
-        document = json.loads(response.data, parse_int=_integer)
+        document = _DECODER.decode(response.body.decode())
     except ValueError:
         return {}
     return document if isinstance(document, dict) else {}
@@ -127,18 +167,7 @@ def _integer(digits: str) -> int:
     return int(decimal.Decimal(digits))
 
 
-def _root_cause(error: BaseException) -> BaseException:
-    return error if error.__cause__ is None else _root_cause(error.__cause__)
-
-
-def _checked_url(url: str) -> str:
-    try:
-        parts = urllib3.util.parse_url(url.strip())
-    except urllib3.exceptions.LocationParseError:
-        parts = urllib3.util.Url()
-    if parts.scheme not in ("http", "https") or not parts.host or parts.auth or parts.query or parts.fragment:
-        raise InvalidInput("the service's URL must have the form http://HOST:PORT")
-    return parts.url.rstrip("/")
+_DECODER = json.JSONDecoder(parse_int=_integer)
 
 
 def _checked_token(token: str) -> str:

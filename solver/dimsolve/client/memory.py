@@ -1,19 +1,19 @@
 """The answers that still hold. clients/cpp/include/dimsolve/detail/memory.hpp has the same rule: change both together.
 
-| answer                                                  | lasts until                                           |
-| ------------------------------------------------------- | ----------------------------------------------------- |
-| `always`, `never`, a resolved constant                  | it is undone, a range widens, or a fact is unverified |
-| `sometimes`, exact bounds                               | the next fact that is not implied                     |
-| the rest, and any with `requires`, `given` or `explain` | the next fact                                         |
-| one that is unverified, or cut short by the deadline    | it is not kept                                        |
+| answer                                                      | lasts until                                           |
+| ----------------------------------------------------------- | ----------------------------------------------------- |
+| `always`, `never`, a resolved constant                      | it is undone, a range widens, or a fact is unverified |
+| `sometimes`, exact bounds                                   | the next fact that is not implied                     |
+| the rest; any with `requires`, `given`, `loops` or `explain` | the next fact                                        |
+| one that is unverified, or cut short by the deadline        | it is not kept                                        |
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from dimsolve.client.wire import Json, is_conflict, is_question
 from dimsolve.context.catalog import OPS
+from dimsolve.context.wire import Json, is_conflict, is_question
 
 CAPACITY = 100_000  # answers of each lifetime
 
@@ -60,8 +60,9 @@ class Memory:
         self._now.proof_count = len(self._now.proofs)
 
     def _shelf(self, op: Json, result: Json) -> dict[str, Json]:
-        # A later fact can contradict `given`, settle `requires`, or make a reason needless.
-        if op.get("given") or op.get("explain") or result.get("requires"):
+        # A later fact can contradict `given`, leave `loops` with no iteration or take one's name, settle `requires`,
+        # or make a reason needless.
+        if op.get("given") or op.get("loops") or op.get("explain") or result.get("requires") or "at" in result:
             return self._now.of_state
         if result.get("verdict") in ("always", "never") or (op["op"] == "resolve" and result.get("value") is not None):
             return self._now.proofs

@@ -8,7 +8,7 @@ import json
 import numbers
 import types
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from typing import Any, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, TypeAlias, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 from dimsolve.context.catalog import OPS, Op
 from dimsolve.errors import Conflict, InvalidInput
@@ -17,6 +17,9 @@ from dimsolve.expr.syntax.printer import show
 from dimsolve.results import Reason, Result, Substitution
 
 Json: TypeAlias = dict[str, Any]
+_SCALARS = frozenset({str, int, bool, types.NoneType})
+_KNOWN_CALLS = 4096
+
 _Result = TypeVar("_Result", bound=Result)
 _Class = TypeVar("_Class", bound=type)
 _field_types: Callable[[type], dict[str, Any]] = functools.cache(get_type_hints)
@@ -31,9 +34,15 @@ def with_op_methods(cls: _Class) -> _Class:
 
 
 def _method(op: Op) -> Callable[..., Any]:
+    def text_of(*args: Any, **keywords: Any) -> str:
+        return encode(call_as_op(op, args, keywords))
+
+    known_text_of = functools.lru_cache(_KNOWN_CALLS, typed=True)(text_of)  # a compile repeats nearly all its calls
+
     @functools.wraps(op.method)
     def method(self: Any, *args: Any, **keywords: Any) -> Any:
-        return self._submit(op, encode(call_as_op(op, args, keywords)))
+        is_plain = _SCALARS.issuperset(map(type, (*args, *keywords.values())))
+        return self._submit(op, (known_text_of if is_plain else text_of)(*args, **keywords))
 
     return method
 
@@ -144,8 +153,17 @@ def _stated(op: Json) -> str:
 
 def decode(result: type[_Result], document: Json) -> _Result:
     """Fields that a later service added are ignored."""
+    if _SCALARS.issuperset(map(type, document.values())):
+        return cast(_Result, _decode_flat(result, *document.items()))
+    return _decode(result, *document.items())
+
+
+def _decode(result: type[_Result], *fields: tuple[str, Any]) -> _Result:
     types_of = _field_types(result)
-    return result(**{name: _typed(types_of[name], value) for name, value in document.items() if name in types_of})
+    return result(**{name: _typed(types_of[name], value) for name, value in fields if name in types_of})
+
+
+_decode_flat: Callable[..., Result] = functools.lru_cache(_KNOWN_CALLS)(_decode)  # such a result is wholly frozen
 
 
 def _typed(annotation: Any, value: Any) -> Any:
