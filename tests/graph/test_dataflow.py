@@ -5,14 +5,21 @@ def union(states):
     return frozenset().union(*states)
 
 
+def branches(*arms):
+    graph = FlowGraph()
+    split = graph.split(0)
+    graph.merge(*[graph.bind(arm, split) for arm in arms])
+    return graph
+
+
 def test_arms_are_merged():
-    graph = FlowGraph.branches(["a", "b"])
+    graph = branches("a", "b")
     states = solve(graph, frozenset("x"), lambda name, state: state | {name}, union)
     assert states[graph.exit] == {"x", "a", "b"}
 
 
 def test_an_arm_that_cannot_complete_adds_nothing():
-    graph = FlowGraph.branches(["a", "b"])
+    graph = branches("a", "b")
     states = solve(graph, frozenset(), lambda name, state: state | {name} if name == "b" else None, union)
     assert states[graph.exit] == {"b"}
 

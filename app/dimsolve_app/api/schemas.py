@@ -81,6 +81,7 @@ class InferQuery(NoQuery):
     """The options of `dimsolve.graph.infer` that name no file, and what to do with the result."""
 
     given: Annotated[list[str], Field(description="Facts about the input dims.")] = []
+    constant_initializers: Annotated[bool, Field(description="Treat inputs with a default as constants.")] = False
     at: Annotated[str | None, Field(description="Sizes to evaluate costs at, as `batch=8,seq=512`.")] = None
     fit: Annotated[str | None, Field(description="A memory budget, as `16GiB`.")] = None
     maximize: Annotated[str | None, Field(description="The dim to make as large as fits.")] = None

@@ -11,7 +11,7 @@ from typing import Any
 
 from dimsolve import Conflict
 
-_OPTIONS = ("given", "at", "fit", "maximize", "shard", "plan", "output", "csv", "report")
+_OPTIONS = ("given", "constant_initializers", "at", "fit", "maximize", "shard", "plan", "output", "csv", "report")
 _QUIET_SECONDS = 2.0  # between reports of progress, and before the first
 _MAX_ROWS = 24
 _MAX_FORMULA = 400
@@ -26,7 +26,8 @@ def register(subparsers: Any) -> None:
     )
     add = parser.add_argument
     add("model", metavar="MODEL.onnx")
-    add("--given", action="append", metavar="FACT", help="a fact about the input dims, such as 'h %% 32 == 0'")
+    add("--given", action="append", metavar="FACT", help="a fact about the dims, such as 'h %% 32 == 0'")
+    add("--constant-initializers", action="store_true", help="take inputs that have a default to be constants")
     add("--json", action="store_true", help="print the whole document, with every tensor and node")
     add("--output", metavar="OUT.onnx", help="write the model with the shapes in it")
     add("--at", action="append", metavar="SIZES", help="evaluate the costs at sizes such as batch=8,seq=512")
@@ -54,10 +55,12 @@ def run(args: argparse.Namespace) -> int:
 
 class _Progress:
     def __init__(self) -> None:
-        self._next = time.monotonic() + _QUIET_SECONDS
+        self._next: float | None = None  # the clock starts with the first node
 
     def __call__(self, done: int, total: int) -> None:
-        if time.monotonic() >= self._next:
+        if self._next is None:
+            self._next = time.monotonic() + _QUIET_SECONDS
+        elif time.monotonic() >= self._next:
             self._next = time.monotonic() + _QUIET_SECONDS
             print(f"{done:,} of {total:,} nodes", file=sys.stderr, flush=True)
 
@@ -81,8 +84,13 @@ def _summary(document: dict[str, Any]) -> Iterator[str]:
     yield from _section("requires of the data", map(_requirement, document["data_requires"]))
     yield from _section("exact while", map(_requirement, document["exact_while"]))
     yield from _section("unsupported", ((each["op"], each["node"]) for each in document["unsupported"]))
+    yield from _section(
+        "shapes declared in the file, not inferred", ((name, _tensor(tensors[name])) for name in document["declared"])
+    )
+    yield from _section("disputed", ((f"{each['op']} {each['node']}", each["detail"]) for each in document["disputed"]))
     yield from _section("cost" if document["cost"]["exact"] else "cost (at most)", _costs(document["cost"]))
     yield from _answers(document)
+    yield from (f"hint: {hint}" for hint in document["hints"])
     known = sum(tensor["shape"] is not None for tensor in tensors.values())
     yield f"{len(document['cost']['nodes']):,} nodes; {known:,} of {len(tensors):,} tensors have a shape (see --json)"
 

@@ -20,6 +20,7 @@ def infer(
     model: ModelSource,
     *,
     given: str | Sequence[str] | None = None,
+    constant_initializers: bool = False,
     at: At = None,
     fit: str | int | None = None,
     maximize: str | None = None,
@@ -32,7 +33,8 @@ def infer(
 ) -> Inference:
     """Every tensor's shape as a formula in the input sizes, the sizes for which the model is valid, and its cost.
 
-    `model` is an `onnx.ModelProto`, its bytes or a path. `given` are facts about the dims. `at`,
+    `model` is an `onnx.ModelProto`, its bytes or a path. `given` are facts about the dims, and
+    `constant_initializers` says that no initializer is ever overridden. `at`,
     `fit` with `maximize`, `shard` and `plan` add their answers to the document. `output`, `csv` and `report`
     write the annotated model, the node table and an HTML page. `progress(done, total)` is called after each node.
 
@@ -43,7 +45,7 @@ def infer(
     if (fit is None) != (maximize is None):
         raise InvalidInput("'fit' and 'maximize' go together: a budget such as 16GiB, and the dim to make large")
     budget = None if fit is None else options.read_budget(fit)
-    read = read_model(model)
+    read = read_model(model, constant_initializers)
     _check_targets(model, read, output, csv, report)
     result = Inference(read, *run(read, facts, progress), facts)
     if sizes:

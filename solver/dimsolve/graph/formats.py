@@ -15,13 +15,13 @@ if TYPE_CHECKING:
 ModelSource: TypeAlias = "ModelProto | bytes | str | os.PathLike[str]"
 
 
-def read_model(source: ModelSource) -> Model:
+def read_model(source: ModelSource, constant_initializers: bool = False) -> Model:
     if importlib.util.find_spec("onnx") is None:
         raise DimsolveError("reading an ONNX model needs the extra dimsolve[onnx]: pip install onnx")
     from dimsolve.graph.onnx.files import load
     from dimsolve.graph.onnx.reader import OnnxModel
 
-    return OnnxModel(load(source))
+    return OnnxModel(load(source), constant_initializers)
 
 
 def onnx_proto(model: Model) -> ModelProto:

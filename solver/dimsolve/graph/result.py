@@ -23,7 +23,7 @@ from dimsolve.graph.costs.totals import Cost, CostModel
 from dimsolve.graph.formats import onnx_proto
 from dimsolve.graph.shapes import requirements
 from dimsolve.graph.shapes.model import Model
-from dimsolve.graph.shapes.requirements import Requirement
+from dimsolve.graph.shapes.requirements import Disputed, Requirement
 from dimsolve.graph.shapes.sizes import Sizes
 from dimsolve.results import Result
 
@@ -71,6 +71,7 @@ class Inference:
         self.weights = tuple(graph.weights)
         self.input_symbols = tuple(sizes.input_names)
         self.unsupported = tuple(Unsupported(*pair) for pair in sizes.unsupported)
+        self.declared = tuple(name for name in sizes.declared if name in graph.values)
         self.answers: dict[str, Result | tuple[Result, ...]] = {}  # to the questions that `infer` was asked
 
     @cached_property
@@ -113,6 +114,17 @@ class Inference:
     def exact_while(self) -> tuple[Requirement, ...]:
         """The sizes within which formulas that went through float or int32 arithmetic are known to be exact."""
         return requirements.exactness_limits(self._sizes)
+
+    @cached_property
+    def disputed(self) -> tuple[Disputed, ...]:
+        """The nodes to which the spec and onnxruntime give different shapes at some admitted size."""
+        return requirements.open_disputes(self._sizes)
+
+    @cached_property
+    def hints(self) -> tuple[str, ...]:
+        """Options that would give a better answer, as sentences."""
+        hints = getattr(self._model, "hints", None)
+        return () if hints is None else hints(self._graph, self._sizes)
 
     @cached_property
     def data_symbols(self) -> Mapping[str, DataSymbol]:
@@ -215,6 +227,9 @@ class Inference:
             "data_requires": [each.to_dict() for each in self.data_requires],
             "exact_while": [each.to_dict() for each in self.exact_while],
             "unsupported": [each.to_dict() for each in self.unsupported],
+            "declared": list(self.declared),
+            "disputed": [each.to_dict() for each in self.disputed],
+            "hints": list(self.hints),
             "tensors": {
                 name: {"shape": None if info.shape is None else list(info.shape), "dtype": info.dtype}
                 for name, info in self.tensors.items()

@@ -30,14 +30,6 @@ class FlowGraph(Generic[Binding]):
         return graph
 
     @classmethod
-    def branches(cls, arms: Iterable[Binding]) -> FlowGraph[Binding]:
-        """A split into arms, of which one runs, and their merge."""
-        graph = cls()
-        split = graph.split(0)
-        graph.merge(*[graph.bind(arm, split) for arm in arms])
-        return graph
-
-    @classmethod
     def loop(cls, body: Binding) -> FlowGraph[Binding]:
         """A body that runs any number of times."""
         graph = cls()

@@ -61,12 +61,12 @@ def of_size(size: Formula, dtype: str | None) -> Real:
 def of_constant(value: float) -> Real | None:
     if not np.isfinite(value):
         return None
-    meant = _meant(value)
-    exact = meant == value and meant.denominator <= _SHORT_DENOMINATOR
-    return Real(meant.numerator, meant.denominator, 0 if exact else 2)
+    fraction = meant(value)
+    exact = fraction == value and fraction.denominator <= _SHORT_DENOMINATOR
+    return Real(fraction.numerator, fraction.denominator, 0 if exact else 2)
 
 
-def _meant(value: float) -> Fraction:
+def meant(value: float) -> Fraction:
     """The simple fraction that a stored constant probably stands for. A replay checks the guess."""
     return Fraction(value).limit_denominator(_GUESSED_DENOMINATOR)
 
@@ -119,7 +119,7 @@ def _replay_agrees(steps: tuple[Step, ...], up: bool) -> bool:
         order = -1 if on_left else 1
         with np.errstate(all="ignore"):
             floats = OPERATIONS[op](*(floats.astype(dtype), np.array(constant, dtype))[::order])
-        at_zero, at_one = (OPERATIONS[op](*(at, _meant(constant))[::order]) for at in (at_zero, at_one))
+        at_zero, at_one = (OPERATIONS[op](*(at, meant(constant))[::order]) for at in (at_zero, at_one))
     slope = at_one - at_zero
     scale, shift = slope.numerator * at_zero.denominator, at_zero.numerator * slope.denominator
     denominator = slope.denominator * at_zero.denominator

@@ -75,6 +75,15 @@ class Tensor:
 
 
 @dataclass(frozen=True, slots=True)
+class Chunks:
+    """Consecutive pieces of a dim that is `whole` long. All but the last are `size` long."""
+
+    axis: int
+    size: Dim
+    whole: Dim
+
+
+@dataclass(frozen=True, slots=True)
 class TensorList:
     """An ONNX sequence. `items` are its tensors if they can be told apart.
 
@@ -85,6 +94,13 @@ class TensorList:
     dtype: str | None
     element: tuple[Dim | None, ...] | None
     items: tuple[Tensor, ...] | None = None
+    chunks: Chunks | None = None  # what the dim that varies is cut from
+
+    def rejoined(self) -> Tensor | None:
+        """The tensor that the chunks were cut from."""
+        if self.chunks is None or self.element is None:
+            return None
+        return Tensor(tuple(self.chunks.whole if dim is None else dim for dim in self.element), self.dtype)
 
 
 @dataclass(frozen=True, slots=True)

@@ -72,6 +72,8 @@ class Amounts:
             return ZERO if value is None or value.present is False else self.bytes_of(value.content)
         if value.items is not None:
             return added(map(self.bytes_of, value.items))
+        if value.chunks is not None:
+            return self.bytes_of(value.rejoined())
         dims = tuple(dim for dim in value.element or () if dim is not None)
         one = self.bytes_of(Tensor(dims, value.dtype)) if dims == value.element else None
         return None if one is None else poly.multiply(one, self.product((value.length,)))

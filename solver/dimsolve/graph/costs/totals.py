@@ -71,7 +71,7 @@ class CostModel:
             flops=text(added(row.flops for row in rows)),
             bytes=text(added(row.moved for row in rows)),
             weight_bytes=text(self._weights(graph)),
-            peak_bytes=None if peak is None or self._sizes.unsupported else str(peak),
+            peak_bytes=None if peak is None else str(peak),
             nodes=nodes,
             exact=self._exact,
         )

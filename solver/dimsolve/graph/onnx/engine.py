@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import contextlib
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto
 
-from dimsolve.graph.core import dataflow
-from dimsolve.graph.core.dims import Formula, plain
+from dimsolve.errors import InvalidInput
+from dimsolve.graph.core.dims import Condition, Formula, names, plain
 from dimsolve.graph.core.errors import Impossible, Operand, UnknownRank, invalid_model
 from dimsolve.graph.core.graph import Body, Graph
 from dimsolve.graph.core.values import Tensor, Value
 from dimsolve.graph.onnx.constants import Constants, read_sparse
 from dimsolve.graph.onnx.files import captured, check_names, in_running_order, node_name
+from dimsolve.graph.onnx.inputs import DeclaredShapes, fed
 from dimsolve.graph.onnx.node import RULES, Node, Outputs, Rule, standard_domain
-from dimsolve.graph.onnx.schemas import Signature, signature
+from dimsolve.graph.onnx.repeats import Repeats
+from dimsolve.graph.onnx.schemas import Signature, checked_signature
+from dimsolve.graph.shapes.lookahead import look_ahead
 from dimsolve.graph.shapes.model import Progress
 from dimsolve.graph.shapes.sizes import Sizes
 
 _NO_ATTRIBUTES: Mapping[str, AttributeProto] = {}
 _MAX_DEPTH = 48  # of nested subgraphs and calls, well inside Python's recursion limit
+_LOOKAHEAD, _MAX_TRIED = 500, 5000  # nodes tried under one case of a rank, and under all
+_TRIAL_DEPTH = 4  # what a trial counts towards the depth, so that few nest
 _MAX_NODES = 5_000_000  # visited in all; functions that call each other twice can make a small file endless
 
 
@@ -31,7 +37,9 @@ class Run:
     sizes: Sizes
     functions: dict[tuple[str, str, str], FunctionProto]
     constants: Constants = field(default_factory=Constants)
+    doubtful: set[str] = field(default_factory=set)  # tensors whose shapes follow from declared ones
     visited: int = 0
+    tried: int = 0
 
 
 class _OutOfOrder(Exception):
@@ -61,6 +69,10 @@ class Frame(Graph):
         self._arguments = arguments
         self._prefix = prefix
         self._depth = depth
+        self._is_doubtful = run.sizes.doubtful  # as the node that owns it is
+        self._repeats = Repeats(self)
+        self._by_cases: dict[str, Value] = {}
+        self._declared: DeclaredShapes | None = None
 
     @classmethod
     def of_model(cls, model: ModelProto, sizes: Sizes) -> Frame:
@@ -77,9 +89,18 @@ class Frame(Graph):
             raise _OutOfOrder
         return self._outer.lookup(name)
 
-    def run_graph(self, graph: GraphProto, inputs: Mapping[str, Value], progress: Progress | None = None) -> None:
+    def run_graph(
+        self,
+        graph: GraphProto,
+        inputs: Mapping[str, Value],
+        progress: Progress | None = None,
+        overridable: Container[str] = (),
+    ) -> None:
+        """The elements of `overridable` initializers are only defaults."""
+        self._declared = DeclaredShapes(graph, self.sizes)
         for tensor in graph.initializer:
-            self.values[tensor.name] = self.constants.read(tensor, f"initializer {tensor.name}")
+            value = self.constants.read(tensor, f"initializer {tensor.name}")
+            self.values[tensor.name] = fed(value.shape, value.dtype) if tensor.name in overridable else value
         self.values.update((sparse.values.name, read_sparse(sparse)) for sparse in graph.sparse_initializer)
         self.weights = [name for name in self.values if name not in inputs]
         self.values.update(inputs)
@@ -96,17 +117,15 @@ class Frame(Graph):
         return frame
 
     def _run_nodes(self, protos: Sequence[NodeProto], outputs: list[str], progress: Progress | None = None) -> None:
-        def transfer(proto: NodeProto, frame: Frame) -> Frame:
-            frame._run_node(proto)  # each name is bound once, so one frame can serve as every point's state
+        order = list(protos)
+        while (done := len(self.nodes)) < len(order):
+            try:
+                self._run_settling_ranks(order, done)
+            except _OutOfOrder:
+                order[done:] = in_running_order(order[done:], self)
+                continue
             if progress:
-                progress(len(frame.nodes), len(protos))
-            return frame
-
-        try:
-            dataflow.solve(dataflow.FlowGraph.chain(protos), self, transfer, lambda frames: frames[0])
-        except _OutOfOrder:
-            remaining = in_running_order(protos[len(self.nodes) :], self)
-            dataflow.solve(dataflow.FlowGraph.chain(remaining), self, transfer, lambda frames: frames[0])
+                progress(done + 1, len(order))
         for name in outputs:
             if name not in self:
                 raise invalid_model(f"nothing defines the output '{name}'")
@@ -114,7 +133,41 @@ class Frame(Graph):
         self.output_names = outputs
         self.outputs = [self.lookup(name) or Tensor(None) for name in outputs]
 
-    def _run_node(self, proto: NodeProto) -> None:
+    def _run_settling_ranks(self, protos: Sequence[NodeProto], index: int) -> None:
+        """Run a node, and run it again for as long as the later ones decide a condition that its rank depends on."""
+        sizes, proto = self.sizes, protos[index]
+        complete, symbols, pending = sizes.ledger.complete, len(sizes.made_up), sizes.rank_condition
+        sizes.rank_condition = None
+        node = self._inferred(proto)
+        while (claim := sizes.rank_condition) is not None and self._may_look_ahead(node, claim, symbols):
+            by_cases = look_ahead(node, claim, lambda: self._tried(protos[index : index + _LOOKAHEAD]))
+            if by_cases is not None:
+                self._by_cases |= by_cases
+                sizes.rank_condition = claim  # the node that owns this graph may have more luck
+                break
+            sizes.ledger.complete, sizes.rank_condition = complete, None
+            node = self._inferred(proto)
+        if sizes.rank_condition is None:
+            sizes.rank_condition = pending
+        if len(sizes.made_up) > symbols:
+            self._repeats.note_maker(node)
+        self._define(node, proto)
+
+    def _may_look_ahead(self, node: Node, claim: Condition, older_symbols: int) -> bool:
+        if self.run.tried > _MAX_TRIED or self._depth >= _MAX_DEPTH // 2 or self.sizes.decide(claim) is not None:
+            return False
+        own_symbols = set(list(self.sizes.made_up)[older_symbols:])
+        return own_symbols.isdisjoint(names(claim)) and any(getattr(each, "shape", ()) is None for each in node.outputs)
+
+    def _tried(self, protos: Sequence[NodeProto]) -> dict[str, Value | None]:
+        trial = Frame(self.run, self._opsets, self, self._arguments, self._prefix, self._depth + _TRIAL_DEPTH)
+        with contextlib.suppress(_OutOfOrder, InvalidInput):  # the real run deals with these
+            for index in range(len(protos)):
+                self.run.tried += 1
+                trial._run_settling_ranks(protos, index)
+        return trial.values
+
+    def _inferred(self, proto: NodeProto) -> Node:
         op, domain = proto.op_type, standard_domain(proto.domain)
         name = proto.name or node_name(proto)
         check_names((name, op))
@@ -129,11 +182,26 @@ class Frame(Graph):
         self.run.visited += 1
         if self.run.visited > _MAX_NODES:
             raise node.error(f"the model expands to more than {_MAX_NODES:,} nodes")
+        if self.run.doubtful:
+            self.sizes.doubtful = self._is_doubtful or not self.run.doubtful.isdisjoint(
+                (*node.input_names, *node.captures)
+            )
+        if (twin := self._repeats.earlier(node, proto)) is not None:
+            node.outputs, node.access = twin.outputs, twin.access
+            node.flop_terms, node.flops_per_element = twin.flop_terms, twin.flops_per_element
+            return node
         try:
             node.outputs = self._infer(node, rule, proto, domain)
         except Impossible as conflict:
             conflict.operands = conflict.operands or self._operands(node)
             raise
+        return node
+
+    def _define(self, node: Node, proto: NodeProto) -> None:
+        if self._by_cases:
+            node.outputs = list(map(self._refined, node.output_names, node.outputs))
+        if self.sizes.doubtful:
+            self.run.doubtful.update(filter(None, node.output_names))
         for output, value in zip(node.output_names, node.outputs, strict=False):
             if output in self.values:
                 raise node.error(f"its output '{output}' is already defined")
@@ -141,12 +209,20 @@ class Frame(Graph):
                 self.values[output] = value
         node.attributes = _NO_ATTRIBUTES  # no longer needed, and most of a node's memory
         self.nodes.append(node)
+        self._repeats.protos.append(proto)
+
+    def _refined(self, name: str, value: Value) -> Value:
+        """What the cases of an earlier rank agree on, where the rule alone knew less."""
+        exact = (
+            isinstance(value, Tensor) and value.shape is not None and all(map(self.sizes.is_about_inputs, value.shape))
+        )
+        return value if exact else self._by_cases.get(name, value)
 
     def _capture(self, node: Node, proto: NodeProto) -> None:
-        if names := captured(proto):
-            if not all(name in self for name in names):
+        if outer_names := captured(proto):
+            if not all(name in self for name in outer_names):
                 raise _OutOfOrder
-            node.captures = names
+            node.captures = outer_names
 
     def _bound(self, proto: NodeProto) -> dict[str, AttributeProto]:
         """A node's attributes, with references to those of the enclosing function filled in."""
@@ -164,10 +240,10 @@ class Frame(Graph):
             self.sizes.unsupported[node.name, node.op] = None
             node.access = "unknown"
             node.incomplete()
-            return [Tensor(None) for _ in node.output_names]
+            return [self._as_declared(name) for name in node.output_names]
         if not domain and node.opset < 1:
             raise node.error("the model imports no opset of the standard domain")
-        schema = None if domain else _checked_signature(node)
+        schema = None if domain else checked_signature(node)
         node.access, node.flops_per_element = rule.access, rule.flops
         if not rule.complete:
             node.incomplete()
@@ -178,6 +254,14 @@ class Frame(Graph):
             results = []
         results += [Tensor(None)] * (len(node.output_names) - len(results))
         return [self._finished(node, schema, index, results[index]) for index in range(len(node.output_names))]
+
+    def _as_declared(self, name: str) -> Value:
+        """An output of an unknown op, as the file describes it."""
+        value = self._declared.tensor(name) if self._declared and self.sizes.assuming else Tensor(None)
+        if value.shape is not None:
+            self.sizes.declared[name] = None
+            self.run.doubtful.add(name)
+        return value
 
     def _finished(self, node: Node, schema: Signature | None, index: int, value: Value) -> Value:
         """A rule's result with its dims simplified, and the dtype that the schema gives it if the rule gave none."""
@@ -232,21 +316,3 @@ def _listed(outputs: Outputs) -> list[Value]:
     if isinstance(outputs, list):
         return [Tensor(each) if isinstance(each, tuple) else each for each in outputs]
     return [outputs]  # type: ignore[list-item]
-
-
-def _checked_signature(node: Node) -> Signature | None:
-    schema = signature(node.op, min(node.opset, 2**31 - 1))
-    if schema is None:
-        return None
-    for name, attribute in node.attributes.items():
-        if attribute.type != schema.attribute_types.get(name, attribute.type):
-            node.attribute(name, schema.attribute_types[name])
-    for name in schema.required_attributes:
-        if name not in node.attributes:
-            raise node.error(f"attribute '{name}' is missing")
-    for index, name in schema.required_inputs:
-        if not node.has(index):
-            raise node.error(f"input '{name}' is missing")
-    if len(node.inputs) > schema.max_inputs or not 0 < len(node.output_names) <= schema.max_outputs:
-        raise node.error(f"it cannot have {len(node.inputs)} inputs and {len(node.output_names)} outputs")
-    return schema

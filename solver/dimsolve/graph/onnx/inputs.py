@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from onnx import GraphProto, TensorShapeProto, TypeProto, ValueInfoProto
+import contextlib
+import functools
+from collections.abc import Container
+
+from onnx import GraphProto, ModelProto, TensorShapeProto, TypeProto
 
 from dimsolve.errors import InvalidInput
 from dimsolve.expr.syntax import Node
@@ -13,25 +17,92 @@ from dimsolve.graph.onnx.dtypes import NAMES
 from dimsolve.graph.onnx.files import check_names
 from dimsolve.graph.shapes.sizes import Sizes
 
-NO_NAME = ("", "?", "-1")  # what exporters write for a dim they know nothing of; two such are unrelated
+_PLACEHOLDERS = (
+    "",
+    "?",
+    "??",
+    "*",
+    "_",
+    "-",
+    "-1",
+    "none",
+    "null",
+    "nan",
+    "n/a",
+    "unk",
+    "unknown",
+    "undefined",
+    "dynamic",
+)
+# What exporters write for a dim they know nothing of. Two such are unrelated.
+NO_NAME = frozenset(spelling for word in _PLACEHOLDERS for spelling in (word, word.title(), word.upper()))
+_FIRST_OVERRIDING_IR = 4  # before it, every weight had to be listed as an input too
 
 
-def fed_inputs(graph: GraphProto) -> list[ValueInfoProto]:
-    """The inputs that the caller feeds. Older exports also list every weight, with its own fixed shape."""
-    weights = {tensor.name for tensor in graph.initializer} | {each.values.name for each in graph.sparse_initializer}
-    return [
+def overridable(model: ModelProto) -> set[str]:
+    """The initializers that the caller may feed other elements for."""
+    listed = {value.name for value in model.graph.input} if model.ir_version >= _FIRST_OVERRIDING_IR else set()
+    return listed & _initializer_names(model.graph)
+
+
+def fed(shape: Shape | None, dtype: str | None) -> Tensor:
+    return Tensor(shape, dtype, None, Fed() if dtype in INTEGER_RANGES else None)
+
+
+def _initializer_names(graph: GraphProto) -> set[str]:
+    return {tensor.name for tensor in graph.initializer} | {each.values.name for each in graph.sparse_initializer}
+
+
+def read_inputs(graph: GraphProto, sizes: Sizes, overridden: Container[str]) -> dict[str, Value]:
+    """An input with an initializer is a weight, unless it can be overridden by one of another shape."""
+    weights = _initializer_names(graph)
+    declared = [
         value
         for value in graph.input
-        if value.name not in weights or not all(_is_fixed(dim) for dim in _dims(value.type))
+        if value.name not in weights or (value.name in overridden and not _has_fixed_shape(value.type))
     ]
-
-
-def read_inputs(graph: GraphProto, sizes: Sizes) -> dict[str, Value]:
-    declared = fed_inputs(graph)
     params = [dim.dim_param for value in declared for dim in _dims(value.type) if dim.dim_param not in NO_NAME]
     check_names((*params, *(value.name for value in declared)))
     reader = _Reader(sizes, list(dict.fromkeys(params)))
     return {value.name: reader.value(value.name, value.type) for value in declared}
+
+
+class DeclaredShapes:
+    """What a graph's `value_info` and outputs say of its tensors."""
+
+    def __init__(self, graph: GraphProto, sizes: Sizes) -> None:
+        self._graph, self._sizes = graph, sizes
+        self._made_up: dict[str, Formula] = {}  # by `dim_param`
+
+    @functools.cached_property
+    def _types(self) -> dict[str, TypeProto]:
+        values = (*self._graph.output, *self._graph.value_info)
+        return {value.name: value.type for value in sorted(values, key=lambda value: len(_dims(value.type)))}
+
+    def tensor(self, name: str) -> Tensor:
+        kind = self._types.get(name, TypeProto()).tensor_type
+        shape = tuple(map(self._dim, kind.shape.dim)) if kind.HasField("shape") else None
+        return Tensor(shape, NAMES.get(kind.elem_type))
+
+    def _dim(self, dim: TensorShapeProto.Dimension) -> Dim:
+        sizes, param = self._sizes, dim.dim_param
+        if _is_fixed(dim):
+            return dim.dim_value
+        if param in NO_NAME or not isinstance(param, str):
+            return sizes.fresh()
+        if param in sizes.input_names:
+            return sizes.symbol(param)
+        with contextlib.suppress(InvalidInput):
+            formula = sizes.expression(param)
+            if set(sizes.input_names).issuperset(formula.tree.names) and sizes.assume(ge(formula, 0)):
+                return sizes.simplify(formula)
+        if param not in self._made_up:
+            self._made_up[param] = sizes.fresh()
+        return self._made_up[param]
+
+
+def _has_fixed_shape(kind: TypeProto) -> bool:
+    return kind.tensor_type.HasField("shape") and all(map(_is_fixed, _dims(kind)))
 
 
 def _is_fixed(dim: TensorShapeProto.Dimension) -> bool:
@@ -79,7 +150,7 @@ class _Reader:
         if not kind.tensor_type.HasField("shape"):
             self._sizes.ledger.complete = False
             return Tensor(None, dtype)
-        return Tensor(self._shape(name, kind), dtype, None, Fed() if dtype in INTEGER_RANGES else None)
+        return fed(self._shape(name, kind), dtype)
 
     def _shape(self, name: str, kind: TypeProto) -> Shape:
         shape: list[Dim] = []

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import onnx
 
 from dimsolve.graph.onnx.dtypes import SCHEMA_NAMES
+from dimsolve.graph.onnx.node import Node
 
 _Option = onnx.defs.OpSchema.FormalParameterOption
 
@@ -47,3 +48,21 @@ def _dtype_source(output: onnx.defs.OpSchema.FormalParameter, input_types: list[
     if len(output.types) == 1:
         return SCHEMA_NAMES.get(next(iter(output.types)))
     return input_types.index(output.type_str) if output.type_str in input_types else None
+
+
+def checked_signature(node: Node) -> Signature | None:
+    schema = signature(node.op, min(node.opset, 2**31 - 1))
+    if schema is None:
+        return None
+    for name, attribute in node.attributes.items():
+        if attribute.type != schema.attribute_types.get(name, attribute.type):
+            node.attribute(name, schema.attribute_types[name])
+    for name in schema.required_attributes:
+        if name not in node.attributes:
+            raise node.error(f"attribute '{name}' is missing")
+    for index, name in schema.required_inputs:
+        if not node.has(index):
+            raise node.error(f"input '{name}' is missing")
+    if len(node.inputs) > schema.max_inputs or not 0 < len(node.output_names) <= schema.max_outputs:
+        raise node.error(f"it cannot have {len(node.inputs)} inputs and {len(node.output_names)} outputs")
+    return schema

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from dimsolve.decide.solver import Solver
-from dimsolve.expr.syntax import Node
-from dimsolve.graph.core.dims import Condition
+from dimsolve.expr.syntax import Node, all_of, show
+from dimsolve.graph.core.dims import Condition, claim_of
 from dimsolve.graph.shapes.rewording import reworded
 from dimsolve.graph.shapes.sizes import Fact, Sizes
 from dimsolve.results import Result
@@ -19,6 +19,15 @@ class Requirement(Result):
     fact: str
     label: str
     assumed: bool = False
+
+
+@dataclass(frozen=True)
+class Disputed(Result):
+    """A node to which the spec and onnxruntime give different shapes. `detail` says what each gives, and when."""
+
+    node: str
+    op: str
+    detail: str
 
 
 def input_requirements(sizes: Sizes) -> tuple[Requirement, ...]:
@@ -71,3 +80,14 @@ def exactness_limits(sizes: Sizes) -> tuple[Requirement, ...]:
 
 def _requirement(fact: Fact) -> Requirement:
     return Requirement(str(fact.claim), fact.label, fact.kind == "assumed")
+
+
+def open_disputes(sizes: Sizes) -> tuple[Disputed, ...]:
+    """One entry for each node, without the disputes that later requirements rule out."""
+    details: dict[tuple[str, str], list[str]] = {}
+    for dispute in sizes.disputes.values():
+        if (verdict := sizes.decide(dispute.when)) is not False:
+            parts = [] if verdict else reworded(sizes.solver, claim_of(dispute.when))
+            when = f" (when {show(all_of(parts))})" if parts else ""
+            details.setdefault((dispute.node, dispute.op), []).append(dispute.detail + when)
+    return tuple(Disputed(node, op, "; ".join(texts)) for (node, op), texts in details.items())

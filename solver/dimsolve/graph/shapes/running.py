@@ -32,9 +32,9 @@ def _attempt(model: Model, sizes: Sizes, given: Sequence[str], progress: Progres
     try:
         return _run(model, sizes, given, progress)
     except Impossible as conflict:
-        if not sizes.assumptions.isdisjoint(conflict.conflict):
+        if sizes.declared or sizes.kind_of([conflict]) == "assumed":
             raise _Doubtful from None
-        raise _explained(conflict, model, given) from None
+        raise _explained(conflict, model, given, sizes.assuming) from None
 
 
 def _run(model: Model, sizes: Sizes, given: Sequence[str] = (), progress: Progress | None = None) -> Graph:
@@ -56,7 +56,7 @@ def _suppose(sizes: Sizes, given: Sequence[str]) -> None:
         sizes.suppose(claim, fact)
 
 
-def _explained(conflict: Impossible, model: Model, given: Sequence[str]) -> Impossible:
+def _explained(conflict: Impossible, model: Model, given: Sequence[str], assuming: bool) -> Impossible:
     """The same conflict with both its sides.
 
     Earlier facts simplify later dims, so a conflict can surface as a bare `600 <= 512`. It is found again
@@ -67,7 +67,7 @@ def _explained(conflict: Impossible, model: Model, given: Sequence[str]) -> Impo
     for explaining in [False] * bool(given) + [True] * (len(conflict.conflict) == 1):
         with contextlib.suppress(InvalidInput):
             try:
-                _run(model, sizes := Sizes(explaining))
+                _run(model, sizes := Sizes(explaining, assuming))
                 _suppose(sizes, given)
             except Impossible as again:
                 if len(again.conflict) > 1:

@@ -60,6 +60,16 @@ class Ledger:
     complete: bool = True
 
 
+@dataclass(frozen=True, slots=True)
+class Dispute:
+    """A node to which the spec and the usual runtime give different shapes, `when` a condition holds."""
+
+    node: str
+    op: str
+    when: Truth
+    detail: str
+
+
 class Sizes:
     """A solver, the node that is speaking to it, and the symbols made up along the way.
 
@@ -81,6 +91,10 @@ class Sizes:
         self.taken_names: set[str] = set()
         self.limits: dict[Condition, str] = {}  # within which machine arithmetic matches the formulas
         self.unsupported: dict[tuple[str, str], None] = {}  # the name and op of each node that has no rule
+        self.disputes: dict[tuple[str, str], Dispute] = {}  # by the node's label, and the detail
+        self.declared: dict[str, None] = {}  # the tensors whose shapes were taken from the file
+        self.doubtful = False  # whether the node that speaks reads such a tensor, or one made from it
+        self.rank_condition: Condition | None = None  # which, if decided, would settle a rank that was left unknown
         self._solvers = [Solver(), self.solver] if explaining else [self.solver]  # requirements go to the first
         self._simplified: dict[Node, Dim] = {}
         self._decided: dict[Node, bool | None] = {}
@@ -171,7 +185,7 @@ class Sizes:
         if isinstance(claim, bool):
             raise Impossible(Reason("false", self.label))
         for part in reworded(self.solver, claim.tree):
-            self.state(Condition(part), kind)
+            self.state(Condition(part), "assumed" if self.doubtful and kind == "required" else kind)
 
     def assume(self, claim: Truth) -> bool:
         """Take for granted what inference needs rather than the node, unless that is ruled out."""
@@ -180,6 +194,10 @@ class Sizes:
             self.require(claim, "assumed")
             return True
         return bool(verdict)
+
+    def kind_of(self, conflicts: Iterable[Impossible]) -> FactKind:
+        """How to record a fact that rules out these conflicts. If they rest on an assumption, so does the fact."""
+        return "required" if all(self.assumptions.isdisjoint(each.conflict) for each in conflicts) else "assumed"
 
     def state(self, claim: Truth, kind: FactKind) -> None:
         """Add a fact just as it is written."""

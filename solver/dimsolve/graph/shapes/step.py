@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from dimsolve.context import Context
 from dimsolve.errors import InvalidInput
-from dimsolve.graph.core.dims import Dim, Formula, Shape, Truth
+from dimsolve.graph.core.dims import Condition, Dim, Formula, Shape, Truth, ne
 from dimsolve.graph.core.errors import Impossible, UnknownRank, invalid_model
 from dimsolve.graph.core.graph import Operation
 from dimsolve.graph.core.values import MAX_TRACKED, Scalar, Tensor, TensorList
-from dimsolve.graph.shapes.sizes import Sizes
+from dimsolve.graph.shapes.sizes import Dispute, Sizes
 from dimsolve.results import Reason
 
 
@@ -149,6 +149,25 @@ class Step(Operation):
     def incomplete(self) -> None:
         """Note that the node needs something of its operands that could not be stated."""
         self.sizes.ledger.complete = False
+
+    def rank_depends_on(self, claim: Truth) -> None:
+        """Note that an output's rank is unknown only because `claim` is undecided. Later nodes may decide it."""
+        if isinstance(claim, Condition) and not claim.tree.partial:
+            self.sizes.rank_condition = claim
+
+    def dispute(self, when: Truth, detail: str) -> bool:
+        """Note that the spec and the runtime differ `when` that holds. True if neither may be relied on."""
+        if self.sizes.decide(when) is False:
+            return False
+        self.sizes.disputes[self.label, detail] = Dispute(self.name, self.op, when, detail)
+        return self.sizes.certain
+
+    def disputed_dim(self, axis: int, spec: Dim, runtime: Dim, *, follow_runtime: bool = False) -> Dim:
+        """An output dim for which the spec and onnxruntime each have a formula."""
+        spec, runtime = self.sizes.simplify(spec), self.sizes.simplify(runtime)
+        if self.dispute(ne(spec, runtime), f"dim {axis} is {spec} by the spec and {runtime} in onnxruntime"):
+            return self.fresh()
+        return runtime if follow_runtime else spec
 
     def count_flops(self, *factors: Dim) -> None:
         """Add the product of `factors`, none of them negative, to the node's FLOPs."""

@@ -2,7 +2,7 @@
 
 from dimsolve.graph.onnx.rules import (  # noqa: F401
     attention,
-    branches,
+    control,
     convolution,
     creation,
     elementwise,
@@ -10,7 +10,6 @@ from dimsolve.graph.onnx.rules import (  # noqa: F401
     joining,
     layout,
     linear,
-    loops,
     normalization,
     quantization,
     reductions,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dimsolve.graph.core.dims import Dim, Shape, ceildiv, ge, minimum, product
+from dimsolve.graph.core.dims import Dim, Shape, ceildiv, ge, minimum, product, truncdiv
 from dimsolve.graph.onnx.node import Node, Outputs, rule
 from dimsolve.graph.onnx.rules.creation import sizes_from
 from dimsolve.graph.onnx.rules.layout import divided
@@ -98,12 +98,23 @@ def conv_transpose(node: Node) -> Outputs:
         node.incomplete()
     else:
         extra = _per_axis(node, "output_padding", len(spatial), 0)
-        output = list(map(_spread, spatial, _windows(node, kernel), extra))
+        output = [
+            _transposed(node, axis, *parts)
+            for axis, parts in enumerate(zip(spatial, _windows(node, kernel), extra, strict=True), 2)
+        ]
     if len(output) != len(spatial):
         raise node.error(f"attribute 'output_shape' must have {len(spatial)} entries")
     for dim in output:
         node.require(ge(dim, 1))
     return (batch, per_group * groups, *output)
+
+
+def _transposed(node: Node, axis: int, dim: Dim, window: _Window, extra: int) -> Dim:
+    spread = _spread(dim, window, extra)
+    if not window.same:
+        return spread
+    unpadded = (dim - 1) * window.stride + (window.reach + extra)  # onnxruntime only ever trims this
+    return node.disputed_dim(axis, spread, minimum(spread, unpadded))
 
 
 def _spread(dim: Dim, window: _Window, extra: int = 0) -> Dim:
@@ -119,9 +130,23 @@ def pool(node: Node) -> Outputs:
     batch, channels, *spatial = node.shape(0, len(kernel) + 2)
     ceil_mode = bool(node.get_int("ceil_mode", 0))
     windows = _windows(node, kernel)
-    shape = (batch, channels, *[_positions(node, *pair, ceil_mode) for pair in zip(spatial, windows, strict=True)])
+    places = [
+        _pooled(node, axis, *parts, ceil_mode)
+        for axis, parts in enumerate(zip(spatial, kernel, windows, strict=True), 2)
+    ]
+    shape = (batch, channels, *places)
     node.count_flops(*shape, *kernel)
     return [shape, shape]
+
+
+def _pooled(node: Node, axis: int, dim: Dim, size: int, window: _Window, ceil_mode: bool) -> Dim:
+    count = _positions(node, dim, window, ceil_mode)
+    if window.same and window.reach != size:  # onnxruntime pads as if the kernel were not dilated
+        slack = (count - 1) * window.stride + (size - window.reach)
+        return node.disputed_dim(axis, count, (ceildiv if ceil_mode else truncdiv)(slack, window.stride) + 1)
+    if ceil_mode and node.get_text("auto_pad", "") == "VALID":  # by the spec, no window may then overhang
+        return node.disputed_dim(axis, (dim - window.reach) // window.stride + 1, count, follow_runtime=True)
+    return count
 
 
 @rule("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool")

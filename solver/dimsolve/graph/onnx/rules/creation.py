@@ -9,7 +9,7 @@ from dimsolve.graph.core.dtypes import EXACT_UP_TO, INTEGER_RANGES
 from dimsolve.graph.core.values import Filled, Pattern, Ramp, Scalar, Tensor, small_size
 from dimsolve.graph.onnx.constants import read_sparse
 from dimsolve.graph.onnx.node import Node, Outputs, rule
-from dimsolve.graph.onnx.rules import scalars
+from dimsolve.graph.shapes import scalars
 
 _LITERAL_DTYPES = {"int": "int64", "float": "float32", "string": "string"}
 

@@ -10,8 +10,7 @@ import numpy as np
 from dimsolve.graph.core.dims import Shape
 from dimsolve.graph.core.values import Scalar, Tensor, Value, small_size
 from dimsolve.graph.onnx.node import Node, Outputs, rule
-from dimsolve.graph.onnx.rules import scalars
-from dimsolve.graph.shapes import patterns
+from dimsolve.graph.shapes import patterns, scalars
 
 _UNARY = """Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Celu Cos Cosh Elu Erf Exp Expm1 Floor Gelu HardSigmoid
 HardSwish IsInf IsNaN LeakyRelu Log Log1p Mish Neg Not Reciprocal RegexFullMatch Relu Round Selu Shrink Sigmoid Sign Sin
@@ -27,7 +26,8 @@ def elementwise(node: Node) -> Outputs:
         node.incomplete()
         return node.shape(0)
     operands = node.tensors()
-    return _computed(node, node.op, operands, node.broadcast(*[node.shape(i) for i in range(len(operands))]))
+    op = "FMod" if node.op == "Mod" and node.get_int("fmod", 0) else node.op
+    return _computed(node, op, operands, node.broadcast(*[node.shape(i) for i in range(len(operands))]))
 
 
 @rule("Min", "Max", "Sum", "Mean")

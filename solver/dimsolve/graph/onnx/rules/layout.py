@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from dimsolve.graph.core.dims import Dim, Shape, eq, ge, ne, product
+from dimsolve.graph.core.dims import Dim, Shape, any_of, eq, ge, ne, product
 from dimsolve.graph.core.errors import UnknownRank
 from dimsolve.graph.core.values import Ramp, Tensor, from_array, small_size
 from dimsolve.graph.onnx.node import Node, Outputs, rule
@@ -93,10 +93,13 @@ def given_axes(node: Node, index: int = 1) -> list[int] | None:
 def squeeze(node: Node) -> Outputs:
     shape, axes = node.shape(0), given_axes(node)
     if axes == [] and node.has(1) and not all(node.holds(ne(dim, 1)) for dim in shape):
-        raise UnknownRank  # runtimes differ on whether an empty list means all axes or none
+        ones_among = any_of(*[eq(dim, 1) for dim in shape])
+        node.dispute(ones_among, "with an empty list of axes, the spec drops no dim and onnxruntime every dim of 1")
+        raise UnknownRank
     if not axes:
         ones = [node.sizes.decide(eq(dim, 1)) for dim in shape]
         if None in ones:
+            node.rank_depends_on(eq(shape[ones.index(None)], 1))
             raise UnknownRank
         axes = [axis for axis, one in enumerate(ones) if one]
     dropped = {node.axis(axis, len(shape)) for axis in axes}

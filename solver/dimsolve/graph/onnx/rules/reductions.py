@@ -8,9 +8,8 @@ from dimsolve.graph.core.dims import Shape, ge, is_empty, negate
 from dimsolve.graph.core.errors import UnknownRank
 from dimsolve.graph.core.values import Ramp, Scalar, Tensor, small_size
 from dimsolve.graph.onnx.node import Node, Outputs, rule
-from dimsolve.graph.onnx.rules import scalars
 from dimsolve.graph.onnx.rules.layout import given_axes
-from dimsolve.graph.shapes import patterns
+from dimsolve.graph.shapes import patterns, scalars
 
 _FOLDS = {"ReduceSum": "Add", "ReduceProd": "Mul", "ReduceMin": "Min", "ReduceMax": "Max"}
 

@@ -13,7 +13,9 @@ def non_zero(node: Node) -> Outputs:
     source = node.tensor(0)
     if source.shape is None:
         return (node.fresh(), node.fresh())
-    rank = len(source.shape) or node.fresh(1)  # runtimes differ on a scalar
+    if not source.shape:
+        node.dispute(True, "for a scalar, dim 0 is 0 by the spec and 1 in onnxruntime")
+    rank = len(source.shape) or node.fresh(1)
     count = _count_true(source)
     return (rank, node.fresh(product(source.shape)) if count is None else count)
 

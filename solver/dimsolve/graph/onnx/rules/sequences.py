@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from onnx import AttributeProto
 
-from dimsolve.graph.core.dims import Dim, all_of, ceildiv, eq, ge, le, lt, total
+from dimsolve.graph.core.dims import Dim, all_of, ceildiv, eq, ge, le, lt, minimum, total
 from dimsolve.graph.core.errors import UnknownRank
-from dimsolve.graph.core.values import Maybe, Tensor, TensorList, list_of, shared_shape, small_size
+from dimsolve.graph.core.values import Chunks, Maybe, Tensor, TensorList, list_of, shared_shape, small_size
 from dimsolve.graph.onnx.dtypes import NAMES
 from dimsolve.graph.onnx.node import Node, Outputs, rule
 from dimsolve.graph.onnx.rules.creation import sizes_from
@@ -50,6 +50,11 @@ def item_at(node: Node) -> Outputs:
     position = _position(node, 1, sequence.length, 0)
     if sequence.items is not None and isinstance(position, int):
         return sequence.items[position]
+    if (chunks := sequence.chunks) is not None and position is not None:
+        rest = chunks.whole - chunks.size * node.sizes.wrapped(position, sequence.length)
+        return Tensor(
+            tuple(minimum(chunks.size, rest) if dim is None else dim for dim in sequence.element or ()), sequence.dtype
+        )
     return any_item(node, sequence)
 
 
@@ -95,10 +100,15 @@ def split_to_sequence(node: Node) -> Outputs:
     (chunk,) = node.dims(1, 1)
     node.require(ge(chunk, 1))
     count = node.sizes.simplify(ceildiv(dim, chunk))
+    detail = f"with a 'split', the spec ignores keepdims=0, and onnxruntime still drops dim {axis}"
+    if not node.get_int("keepdims", 1) and node.dispute(True, detail):
+        return TensorList(count, source.dtype, None)
     if isinstance(count, int) and 0 < count <= _MAX_LISTED:
         last = node.sizes.simplify(dim - chunk * (count - 1))
         return list_of(pieces(source, axis, [chunk] * (count - 1) + [last]), source.dtype)
-    return TensorList(count, source.dtype, (*before, chunk if node.holds(eq(dim % chunk, 0)) else None, *after))
+    if node.holds(eq(dim % chunk, 0)):
+        return TensorList(count, source.dtype, (*before, chunk, *after))
+    return TensorList(count, source.dtype, (*before, None, *after), None, Chunks(axis, chunk, dim))
 
 
 @rule("ConcatFromSequence", flops=0)
@@ -113,6 +123,8 @@ def concat_from_sequence(node: Node) -> Outputs:
         shapes = [(*shape[:axis], 1, *shape[axis:]) for shape in shapes] if stacks else shapes
         parts = [Tensor(shape, item.dtype, item.values) for shape, item in zip(shapes, sequence.items, strict=True)]
         return concatenated(node, parts, axis)
+    if sequence.chunks and sequence.chunks.axis == axis and not stacks and (whole := sequence.rejoined()):
+        return whole
     if None in sequence.element:
         node.incomplete()
     shape = list(any_item(node, sequence).shape or ())

@@ -68,7 +68,10 @@ def _extent(node: Node, dim: Dim, start: Dim, end: Dim, step: Dim) -> tuple[Dim,
     if node.holds(gt(step, 0)):
         first = _clamped(node, start, dim, 0, dim)
         span, stride = _clamped(node, end, dim, 0, dim) - first, step
-    elif node.holds(lt(step, 0)) and not (isinstance(end, int) and end >= _ENDLESS):  # runtimes differ on that
+    elif node.holds(lt(step, 0)):
+        if isinstance(end, int) and end >= _ENDLESS:
+            node.dispute(True, f"going backward to {end}, the spec takes nothing, and onnxruntime goes on to the start")
+            return None
         first = _clamped(node, start, dim, 0, dim - 1)
         span, stride = first - _clamped(node, end, dim, -1, dim - 1), -step
     else:

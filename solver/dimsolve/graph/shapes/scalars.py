@@ -1,4 +1,7 @@
-"""Elementwise ops on single tracked elements. Each gives None where the result is not known exactly."""
+"""Elementwise ops on single tracked elements. Each gives None where the result is not known exactly.
+
+Ops go by ONNX's names. `Div` and `FMod` truncate, and `Mod` floors.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ from dimsolve.graph.core.dims import Condition, Dim, Formula, Truth, all_of, any
 from dimsolve.graph.core.dtypes import EXACT_UP_TO, INTEGER_RANGES
 from dimsolve.graph.core.reals import Real
 from dimsolve.graph.core.values import Scalar
-from dimsolve.graph.onnx.node import Node
+from dimsolve.graph.shapes.step import Step
 
 _COMPARISONS = {"Equal": dims.eq, "Less": dims.lt, "LessOrEqual": le, "Greater": gt, "GreaterOrEqual": ge}
 _ON_INTEGERS: dict[str, Callable[..., Dim]] = {
@@ -43,10 +46,10 @@ _ON_FLOATS: dict[str, Callable[..., Any]] = {  # only those that IEEE 754 rounds
 
 _LEFT_AS_WRITTEN = 10  # leaves or levels; a short intermediate is simplified only once it is used as a dim
 
-TRACKED_OPS = frozenset({*_ON_INTEGERS, *_ON_TRUTHS, *_ON_FLOATS, "Mod", "Pow", "Where"})
+TRACKED_OPS = frozenset({*_ON_INTEGERS, *_ON_TRUTHS, *_ON_FLOATS, "Mod", "FMod", "Pow", "Where"})
 
 
-def apply(node: Node, op: str, dtype: str | None, *operands: Any) -> Scalar:
+def apply(node: Step, op: str, dtype: str | None, *operands: Any) -> Scalar:
     """`op` on operands of type `dtype`."""
     if op == "Where":
         return _where(node, *operands)
@@ -65,12 +68,12 @@ def apply(node: Node, op: str, dtype: str | None, *operands: Any) -> Scalar:
     return _on_reals(node, op, dtype, *operands)
 
 
-def _decided(node: Node, claim: Truth) -> Truth:
+def _decided(node: Step, claim: Truth) -> Truth:
     verdict = node.sizes.decide(claim)
     return claim if verdict is None else verdict
 
 
-def _where(node: Node, condition: Scalar, then: Scalar, otherwise: Scalar) -> Scalar:
+def _where(node: Step, condition: Scalar, then: Scalar, otherwise: Scalar) -> Scalar:
     if isinstance(condition, bool):
         return then if condition else otherwise
     if isinstance(condition, Condition) and type(then) in (int, Formula) and type(otherwise) in (int, Formula):
@@ -78,24 +81,24 @@ def _where(node: Node, condition: Scalar, then: Scalar, otherwise: Scalar) -> Sc
     return then if then == otherwise else None
 
 
-def _on_integers(node: Node, op: str, dtype: str | None, *operands: Any) -> Scalar:
+def _on_integers(node: Step, op: str, dtype: str | None, *operands: Any) -> Scalar:
     if op in _COMPARISONS:
         return _decided(node, _COMPARISONS[op](*operands))
     if op in _ON_INTEGERS:
         return _within(node, _ON_INTEGERS[op](*operands), dtype)
     if op == "Pow" and isinstance(operands[1], int | float) and operands[1] in range(9):
         return _within(node, dims.product([operands[0]] * int(operands[1])), dtype)
-    if op not in ("Div", "Mod"):
+    if op not in ("Div", "Mod", "FMod"):
         return None
     numerator, divisor = operands
     node.require(ne(divisor, 0))
-    floors = (op == "Mod" and not node.get_int("fmod", 0)) or node.holds(all_of(ge(numerator, 0), gt(divisor, 0)))
+    floors = op == "Mod" or node.holds(all_of(ge(numerator, 0), gt(divisor, 0)))
     if op == "Div":
         return _within(node, numerator // divisor if floors else dims.truncdiv(numerator, divisor), dtype)
     return _within(node, numerator % divisor if floors else dims.truncmod(numerator, divisor), dtype)
 
 
-def _within(node: Node, value: Dim, dtype: str | None) -> Dim | None:
+def _within(node: Step, value: Dim, dtype: str | None) -> Dim | None:
     """`value`, unless it may wrap around in `dtype`."""
     low, high = INTEGER_RANGES[dtype]
     if isinstance(value, int):
@@ -119,7 +122,7 @@ def _on_floats(op: str, dtype: str, *operands: float) -> Scalar:
     return result
 
 
-def _on_reals(node: Node, op: str, dtype: str, *operands: Any) -> Scalar:
+def _on_reals(node: Step, op: str, dtype: str, *operands: Any) -> Scalar:
     if op in ("Floor", "Ceil"):
         return to_float(node, round_real(node, operands[0], up=op == "Ceil"), dtype)
     if op == "Neg":
@@ -147,7 +150,7 @@ def _constant(value: Any) -> Real | None:
     return reals.of_constant(value) if isinstance(value, float) else None
 
 
-def round_real(node: Node, value: Scalar, up: bool) -> Dim | None:
+def round_real(node: Step, value: Scalar, up: bool) -> Dim | None:
     """The ceiling or the floor of a float, as an integer."""
     if isinstance(value, float):
         return int(np.ceil(value) if up else np.floor(value)) if np.isfinite(value) else None
@@ -155,7 +158,7 @@ def round_real(node: Node, value: Scalar, up: bool) -> Dim | None:
     return node.sizes.simplify(found[0]) if found is not None and node.sizes.rely_on(found[1]) else None
 
 
-def to_float(node: Node, value: Dim | float | None, dtype: str) -> Scalar:
+def to_float(node: Step, value: Dim | float | None, dtype: str) -> Scalar:
     if isinstance(value, Formula):
         value = node.sizes.simplify(value)
     if isinstance(value, Formula):
@@ -164,7 +167,7 @@ def to_float(node: Node, value: Dim | float | None, dtype: str) -> Scalar:
         return None if value is None else float(np.array(value).astype(dtype))
 
 
-def cast(node: Node, value: Scalar, dtype: str | None) -> Scalar:
+def cast(node: Step, value: Scalar, dtype: str | None) -> Scalar:
     if value is None or dtype is None:
         return None
     if dtype == "bool":
@@ -185,7 +188,7 @@ def _truth(value: float | Condition) -> Truth:
     return value if isinstance(value, Condition) else value != 0
 
 
-def _truncated(node: Node, value: float | Real) -> Dim | None:
+def _truncated(node: Step, value: float | Real) -> Dim | None:
     if isinstance(value, float):
         return round_real(node, value, up=value < 0)
     positive = ge(value.numerator, 0)

@@ -1,0 +1,138 @@
+"""Branches: each arm runs under its condition, and their results and facts are joined."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from dimsolve.graph.core.dims import (
+    Condition,
+    Dim,
+    Formula,
+    Truth,
+    all_of,
+    any_of,
+    eq,
+    implies,
+    is_total,
+    maximum,
+    minimum,
+    negate,
+    select,
+)
+from dimsolve.graph.core.errors import Impossible
+from dimsolve.graph.core.graph import Body, Graph
+from dimsolve.graph.core.values import Maybe, Scalar, Tensor, TensorList, Value, shared_shape
+from dimsolve.graph.shapes.sizes import Fact, Ledger
+from dimsolve.graph.shapes.step import Step
+
+
+def restate(node: Step, fact: Fact, claim: Truth) -> None:
+    """State `claim` outside a subgraph on behalf of the inner node that stated `fact`."""
+    node.sizes.label = fact.label
+    node.sizes.require(claim, fact.kind)
+    node.sizes.label = node.label
+
+
+def choose(node: Step, arms: Sequence[tuple[Truth, Callable[[], Graph]]]) -> list[Value]:
+    """The results of the arm whose condition holds. Exactly one of the conditions must."""
+    if (certain := next((run for condition, run in arms if node.holds(condition)), None)) is not None:
+        node.bodies = (Body(certain()),)
+        return node.bodies[0].graph.outputs
+    feasible: list[_Arm] = []
+    conflicts: list[Impossible] = []
+    for condition, run in arms:
+        try:
+            with node.sizes.branch() as ledger:
+                node.sizes.suppose(condition)
+                feasible.append(_Arm(condition, run(), ledger))
+        except Impossible as conflict:
+            conflicts.append(conflict)
+    if not feasible:
+        raise conflicts[0]
+    if conflicts:
+        node.sizes.require(any_of(*[arm.condition for arm in feasible]), node.sizes.kind_of(conflicts))
+    _restate_facts(node, feasible)
+    node.bodies = tuple(Body(arm.graph, arm.condition) for arm in feasible)
+    results = feasible[-1].graph.outputs
+    for arm in feasible[-2::-1]:
+        results = list(map(Join(node, arm.condition).value, arm.graph.outputs, results))
+    return results
+
+
+@dataclass(frozen=True)
+class _Arm:
+    condition: Truth
+    graph: Graph
+    ledger: Ledger
+
+
+def _restate_facts(node: Step, arms: list[_Arm]) -> None:
+    """An arm's facts hold only under its condition. Where the data chooses, one arm's must hold."""
+    sizes = node.sizes
+    if not all(sizes.is_about_inputs(arm.condition) for arm in arms):
+        needs = [[f.claim for f in arm.ledger.facts if sizes.is_about_inputs(f.claim)] for arm in arms]
+        assumed = any(fact.kind == "assumed" for arm in arms for fact in arm.ledger.facts)
+        sizes.require(any_of(*[all_of(*claims) for claims in needs]), "assumed" if assumed else "required")
+    for arm in arms:
+        sizes.ledger.complete &= arm.ledger.complete
+        for fact in arm.ledger.facts:
+            restate(node, fact, implies(arm.condition, fact.claim))
+
+
+@dataclass(frozen=True)
+class Join:
+    """What is known of a value that is one thing if `condition` holds, and another if not."""
+
+    node: Step
+    condition: Truth
+
+    def value(self, then: Value, otherwise: Value) -> Value:
+        if isinstance(then, Tensor) and isinstance(otherwise, Tensor):
+            return self._tensor(then, otherwise)
+        if isinstance(then, TensorList) and isinstance(otherwise, TensorList):
+            element = shared_shape(each.element for each in (then, otherwise) if each.length != 0)
+            items = then.items if then.items == otherwise.items else None
+            return TensorList(self._dim(then.length, otherwise.length), then.dtype, element, items)
+        if isinstance(then, Maybe) and isinstance(otherwise, Maybe):
+            contents = [each.content for each in (then, otherwise) if each.present is not False] or [then.content]
+            content = self.value(*contents) if len(contents) == 2 else contents[0]
+            if not isinstance(content, Maybe):
+                return Maybe(content, then.present if then.present == otherwise.present else None)
+        return Tensor(None)
+
+    def _tensor(self, then: Tensor, otherwise: Tensor) -> Tensor:
+        dtype = then.dtype or otherwise.dtype
+        if then.shape is None or otherwise.shape is None:
+            return Tensor(None, dtype)
+        if len(then.shape) != len(otherwise.shape):
+            self.node.rank_depends_on(self.condition)
+            return Tensor(None, dtype)
+        values = None
+        if then.values is not None and otherwise.values is not None and then.shape == otherwise.shape:
+            values = tuple(map(self._scalar, then.values, otherwise.values))
+        return Tensor(tuple(map(self._dim, then.shape, otherwise.shape)), dtype, values)
+
+    def _scalar(self, then: Scalar, otherwise: Scalar) -> Scalar:
+        if then == otherwise or not self.node.sizes.is_about_inputs(self.condition):
+            return then if then == otherwise else None
+        if isinstance(then, bool | Condition) and isinstance(otherwise, bool | Condition):
+            return any_of(all_of(self.condition, then), all_of(negate(self.condition), otherwise))
+        if isinstance(then, int | Formula) and isinstance(otherwise, int | Formula):
+            return self._dim(then, otherwise)
+        return None
+
+    def _dim(self, then: Dim, otherwise: Dim) -> Dim:
+        sizes = self.node.sizes
+        if sizes.holds(implies(self.condition, eq(then, otherwise))):
+            return otherwise
+        if sizes.holds(any_of(self.condition, eq(then, otherwise))):
+            return then
+        chosen = select(self.condition, then, otherwise)
+        if sizes.is_about_inputs(self.condition):
+            simpler = (pick(then, otherwise) for pick in (minimum, maximum) if is_total(then, otherwise))
+            return sizes.simplify(next((dim for dim in simpler if sizes.same(dim, chosen)), chosen))
+        symbol = self.node.fresh(maximum(then, otherwise) if is_total(then, otherwise) else None)
+        either = any_of(all_of(self.condition, eq(symbol, then)), all_of(negate(self.condition), eq(symbol, otherwise)))
+        sizes.state(either, "definition")
+        return symbol

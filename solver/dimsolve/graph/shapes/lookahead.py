@@ -1,0 +1,56 @@
+"""Settling a rank that depends on the sizes, by trying the nodes that follow under each case."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+from dimsolve.graph.core.dims import Condition, Truth, names, negate
+from dimsolve.graph.core.errors import Impossible
+from dimsolve.graph.core.values import Tensor, Value
+from dimsolve.graph.shapes.branches import Join
+from dimsolve.graph.shapes.step import Step
+
+Values = Mapping[str, Value | None]
+
+
+def look_ahead(node: Step, claim: Condition, run_on: Callable[[], Values]) -> dict[str, Value] | None:
+    """If the nodes of `run_on` cannot run in one case, require the other and give None.
+
+    Otherwise give the tensors that have the same rank in both cases.
+    """
+    sizes, known = node.sizes, set(node.sizes.taken_names)
+    cases = []
+    for case in claim, negate(claim):
+        try:
+            cases.append(_tried(node, case, run_on))
+        except Impossible as conflict:
+            sizes.label = conflict.conflict[-1].label or node.label
+            sizes.require(negate(case), sizes.kind_of([conflict]))
+            sizes.label = node.label
+            return None
+    then, otherwise = (_shapes_in(known, values) for values in cases)
+    if not sizes.is_about_inputs(claim):
+        return {}
+    join = Join(node, claim)
+    joined = {name: join.value(then[name], otherwise[name]) for name in then if name in otherwise}
+    return {name: value for name, value in joined.items() if getattr(value, "shape", None) is not None}
+
+
+def _tried(node: Step, case: Truth, run_on: Callable[[], Values]) -> Values:
+    sizes, assuming = node.sizes, node.sizes.assuming
+    try:
+        with sizes.branch():
+            sizes.assuming = False  # what is assumed here would be forgotten with the branch
+            sizes.suppose(case)
+            return run_on()
+    finally:
+        sizes.assuming = assuming
+
+
+def _shapes_in(known: set[str], values: Values) -> dict[str, Tensor]:
+    """The tensors whose shapes mention no symbol but those `known`. Their elements are left out."""
+    return {
+        name: Tensor(value.shape, value.dtype)
+        for name, value in values.items()
+        if isinstance(value, Tensor) and all(known.issuperset(names(dim)) for dim in value.shape or ())
+    }
