@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from onnx import ModelProto, TensorShapeProto, ValueInfoProto, external_data_helper
+from google.protobuf.message import Message
+from onnx import ModelProto, TensorProto, TensorShapeProto, ValueInfoProto, external_data_helper
 
 from dimsolve.errors import InvalidInput
 from dimsolve.graph.onnx.dtypes import CODES
@@ -17,12 +18,23 @@ Shapes = Mapping[str, tuple[tuple[int | str, ...] | None, str | None]]
 
 def check_folder(model: ModelProto, origin: Path, destination: Path) -> None:
     """A model names the files of its external weights relative to its own folder."""
-    if origin != destination and any(map(external_data_helper.uses_external_data, model.graph.initializer)):
+    if origin != destination and any(map(external_data_helper.uses_external_data, _tensors(model))):
         raise InvalidInput("the model's weights are in files beside it, so the output must go in the same folder")
 
 
+def _tensors(message: Message) -> Iterator[TensorProto]:
+    """Every tensor at any depth: initializers, and those in attributes, subgraphs and functions."""
+    for field, value in message.ListFields():
+        if field.message_type is not None:
+            for inner in [value] if isinstance(value, Message) else value:
+                yield from [inner] if isinstance(inner, TensorProto) else _tensors(inner)
+
+
 def annotated(model: ModelProto, shapes: Shapes, sizes: Sizes) -> ModelProto:
-    """A formula becomes a `dim_param`. The names that the inputs give their dims stay as they are."""
+    """A formula becomes a `dim_param`. The names that the inputs give their dims stay as they are.
+
+    So does what the file says of a tensor that inference knows nothing of, such as the result of a custom op.
+    """
     copy = ModelProto()
     copy.CopyFrom(model)
     graph = copy.graph
@@ -35,11 +47,11 @@ def annotated(model: ModelProto, shapes: Shapes, sizes: Sizes) -> ModelProto:
     for value in graph.output:
         if value.name not in fed:
             _write(value, *shapes[value.name], sizes)
-    del graph.value_info[:]
+    described = {value.name: value for value in graph.value_info}
     for name in (name for node in graph.node for name in node.output if name and name not in declared):
         shape, dtype = shapes[name]
         if dtype in CODES:
-            _write(graph.value_info.add(name=name), shape, dtype, sizes)
+            _write(described.get(name) or graph.value_info.add(name=name), shape, dtype, sizes)
     return copy
 
 

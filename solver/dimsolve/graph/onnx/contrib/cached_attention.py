@@ -1,0 +1,78 @@
+"""The attention of language models: fewer heads of keys than of queries, and a cache or a recurrent state."""
+
+from __future__ import annotations
+
+from dimsolve.graph.core.dims import Dim, Shape, any_of, eq, ge, le, maximum
+from dimsolve.graph.onnx.contrib.common import like, microsoft
+from dimsolve.graph.onnx.node import Node, Outputs
+from dimsolve.graph.onnx.rules.layout import divided
+
+
+def head_size(node: Node, hidden: Dim) -> Dim:
+    """With no keys given, the queries, keys and values are packed side by side."""
+    heads, kv_heads = node.get_positive("num_heads"), node.get_positive("kv_num_heads")
+    divided(node, heads, kv_heads)
+    return divided(node, hidden, heads if node.has(1) else heads + 2 * kv_heads)
+
+
+def _queries(node: Node) -> Shape:
+    """The batch, the number of queries and the size of a head."""
+    batch, length, hidden = node.shape(0, 3)
+    size = head_size(node, hidden)
+    if node.has(1):  # a layer that shares another's cache brings no keys of its own
+        node.match(2, node.match(1, (batch, node.shape(1, 3)[1], node.get_positive("kv_num_heads") * size)))
+    return batch, length, size
+
+
+@microsoft("GroupQueryAttention", complete=False)
+def group_query(node: Node) -> Outputs:
+    heads, kv_heads = node.get_positive("num_heads"), node.get_positive("kv_num_heads")
+    batch, length, size = _queries(node)
+    (total,) = node.dims(6, 1)
+    node.require(ge(total, 1))
+    if node.get_int("do_rotary", 0) and node.has(7) and not node.has(16):
+        node.require(le(total, node.shape(7, 2)[0]))
+    present = like(node, (batch, kv_heads, total, size))
+    if node.has(3):
+        _, _, past, stored = node.shape(3, 4)
+        node.match(3, (batch, kv_heads, past, stored if node.get_int("kv_cache_bit_width", 0) == 4 else size))
+        node.match(4, node.shape(3, 4))
+        present = like(node, (batch, kv_heads, _cache_length(node, past, total), stored), 3)
+    node.count_flops(4, batch, heads, length, total, size)
+    return [like(node, (batch, length, heads * size)), present, present, like(node, (batch, heads, length, total))]
+
+
+def _cache_length(node: Node, past: Dim, total: Dim) -> Dim:
+    """A cache grows by the new keys, unless it is a buffer that already has room for them."""
+    if node.get_int("sliding_window_cache", 0):
+        return past
+    if not node.has(16):  # with padded queries, the total is only a bound
+        node.require(any_of(eq(total, past + node.shape(1 if node.has(1) else 0, 3)[1]), le(total, past)))
+    return maximum(past, total)
+
+
+@microsoft("SparseAttention", complete=False)
+def sparse(node: Node) -> Outputs:
+    """The FLOPs are those of dense attention, since the blocks that are skipped depend on the data."""
+    heads, (batch, length, size) = node.get_positive("num_heads"), _queries(node)
+    cache = node.match(4, node.match(3, (batch, node.get_positive("kv_num_heads"), node.shape(3, 4)[2], size)))
+    (total,) = node.integers(7, 1)
+    node.count_flops(4, batch, heads, length, cache[2] if total is None else total, size)
+    return [like(node, (batch, length, heads * size)), like(node, cache), like(node, cache)]
+
+
+@microsoft("LinearAttention", complete=False)
+def linear(node: Node) -> Outputs:
+    batch, length, hidden = node.shape(0, 3)
+    query_heads, kv_heads = node.get_positive("q_num_heads"), node.get_positive("kv_num_heads")
+    key_size = divided(node, hidden, query_heads)
+    value_size = divided(node, node.match(2, (batch, length, node.shape(2, 3)[2]))[2], kv_heads)
+    heads, window = max(query_heads, kv_heads), node.get_int("state_window", 0)
+    state = node.match(3, (*([window] if window else []), batch, kv_heads, key_size, value_size))
+    node.count_flops(5 * kv_heads + 2 * heads, batch, length, key_size, value_size)
+    return [like(node, (batch, length, heads * value_size)), like(node, state, 3 if node.has(3) else 0)]
+
+
+@microsoft("LinearAttentionGate", flops=4, complete=False)
+def linear_gate(node: Node) -> Outputs:
+    return [like(node, node.match(3, node.shape(0, min_rank=1)))] * 2

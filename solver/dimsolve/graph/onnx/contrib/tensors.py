@@ -1,0 +1,71 @@
+"""Ops that look up, join or rearrange elements."""
+
+from __future__ import annotations
+
+from dimsolve.graph.core.dims import ge, le
+from dimsolve.graph.core.errors import UnknownRank
+from dimsolve.graph.core.values import Tensor
+from dimsolve.graph.onnx.contrib.common import as_standard, like, microsoft, optional
+from dimsolve.graph.onnx.node import Node, Outputs
+from dimsolve.graph.onnx.rules.joining import with_dim
+
+
+@microsoft("GatherBlockQuantized", flops=2, complete=False, access="pick")
+def gather_quantized(node: Node) -> Outputs:
+    table = node.shape(0, min_rank=1)
+    axis = node.axis(node.get_int("gather_axis", 0), len(table))
+    if node.tensor(0).dtype == "uint8":  # several elements are packed in each byte
+        table = (*table[:-1], table[-1] * 8 // node.get_positive("bits", 4))
+    return like(node, (*table[:axis], *node.shape(1), *table[axis + 1 :]), 2)
+
+
+@microsoft("QLinearConcat", flops=1)
+def quantized_concat(node: Node) -> Outputs:
+    return like(node, as_standard(node, "Concat", node.tensors()[2::3])[0], 1)
+
+
+@microsoft("QLinearReduceMean", complete=False)
+def quantized_mean(node: Node) -> Outputs:
+    return like(node, as_standard(node, "ReduceMean", [node.tensor(0)])[0])
+
+
+@microsoft("GatherND", "Trilu", "Range", flops=0, complete=False)
+@microsoft("GridSample", complete=False)
+def later_standardized(node: Node) -> Outputs:
+    op, operands = node.op.rpartition(".")[2], [optional(node, index) for index in range(len(node.inputs))]
+    if op == "Range" and not node.has(2):
+        operands = [*operands[:2], Tensor((), node.tensor(0).dtype, (1,))]
+    return like(node, as_standard(node, op, operands)[0])
+
+
+@microsoft("ExpandDims", flops=0, access="view")
+def expand_dims(node: Node) -> Outputs:
+    shape, (axis,) = node.shape(0), node.integers(1, 1)
+    if not isinstance(axis, int):
+        raise UnknownRank
+    axis = node.axis(axis, len(shape) + 1)
+    return like(node, (*shape[:axis], 1, *shape[axis:]))
+
+
+@microsoft("UnfoldTensor", flops=0)
+def unfold(node: Node) -> Outputs:
+    shape, size = node.shape(0), node.get_positive("size")
+    axis = node.axis(node.get_int("dim", -1), len(shape))
+    node.require(le(size, shape[axis]))
+    return like(node, (*with_dim(shape, axis, (shape[axis] - size) // node.get_positive("step", 1) + 1), size))
+
+
+@microsoft("Inverse", complete=False)
+def inverse(node: Node) -> Outputs:
+    shape = node.shape(0, min_rank=2)
+    side = node.equate(*shape[-2:])
+    node.count_flops(2, *shape, side)
+    return like(node, (*shape[:-2], side, side))
+
+
+@microsoft("CropAndResize", flops=1, complete=False)
+def crop_and_resize(node: Node) -> Outputs:
+    regions, size = node.match(1, (*node.shape(2, 1), 4))[0], node.dims(3, 2)
+    for dim in size:
+        node.require(ge(dim, 0))
+    return like(node, (regions, node.shape(0, 4)[1], *size))
