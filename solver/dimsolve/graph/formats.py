@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import importlib.util
 import os
+import re
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from dimsolve.errors import DimsolveError, InvalidInput
+from dimsolve.errors import InvalidInput
+from dimsolve.graph.core.errors import invalid_model
 from dimsolve.graph.shapes.model import Model
 
 if TYPE_CHECKING:
@@ -14,14 +17,37 @@ if TYPE_CHECKING:
 
 ModelSource: TypeAlias = "ModelProto | bytes | str | os.PathLike[str]"
 
+_MLIR_SUFFIXES = (".mlir", ".mlirbc")
+_MLIR_OPENING = re.compile(rb'ML\xefR|(\xef\xbb\xbf)?\s*(//|[#!]\w|"?(builtin\.)?module\b|"?func\.func\b)')
+
 
 def read_model(source: ModelSource, constant_initializers: bool = False) -> Model:
-    if importlib.util.find_spec("onnx") is None:
-        raise DimsolveError("reading an ONNX model needs the extra dimsolve[onnx]: pip install onnx")
+    """A path is StableHLO if its suffix says so, and bytes are if they open as MLIR does. The rest is ONNX."""
+    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in _MLIR_SUFFIXES:
+        try:
+            return _read_stablehlo(Path(source).read_bytes(), f"'{source}'")
+        except OSError as error:
+            raise invalid_model(f"cannot read '{source}': {error.strerror}") from None
+    if isinstance(source, bytes | bytearray | memoryview) and _MLIR_OPENING.match(source):
+        return _read_stablehlo(bytes(source), "the file")
+    _need("onnx", "an ONNX model")
     from dimsolve.graph.onnx.files import load
     from dimsolve.graph.onnx.reader import OnnxModel
 
     return OnnxModel(load(source), constant_initializers)
+
+
+def _read_stablehlo(data: bytes, what: str) -> Model:
+    _need("jax", "a StableHLO module")
+    from dimsolve.graph.stablehlo import StablehloModel
+
+    return StablehloModel(data, what)
+
+
+def _need(package: str, subject: str) -> None:
+    if importlib.util.find_spec(package) is None:
+        detail = f"reading {subject} needs the extra dimsolve[{package}]: pip install {package}"
+        raise InvalidInput(detail, "missing_extra")
 
 
 def onnx_proto(model: Model) -> ModelProto:

@@ -1,0 +1,125 @@
+"""Modules written by hand, for the ops and forms that JAX does not emit, and files that are not StableHLO."""
+
+import importlib.util
+import json
+
+import pytest
+
+from dimsolve import Conflict, DimsolveError, InvalidInput
+from dimsolve.graph import infer
+from dimsolve_app.cli import main
+
+X = "tensor<?x?xf32>"
+N, M = "arg0.dim0", "arg0.dim1"
+GROUPS = "replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>"
+SUM = "({ ^bb0(%a: tensor<f32>, %b: tensor<f32>): %s = stablehlo.add %a, %b : tensor<f32> stablehlo.return %s : tensor<f32> })"  # noqa: E501
+
+
+def module(body, result, arguments=f"%x: {X}"):
+    return f"func.func @main({arguments}) -> {result} {{\n{body}\nreturn %y : {result}\n}}".encode()
+
+
+def shape_of(*parts):
+    result = infer(module(*parts))
+    return result.tensors[result.outputs[0]].shape, [each.fact for each in result.requires]
+
+
+@pytest.mark.parametrize(
+    ("body", "result", "shape", "requires"),
+    [
+        (f'%y = "stablehlo.all_gather"(%x) {{all_gather_dim = 1 : i64, {GROUPS}}} : ({X}) -> {X}',
+         X, (N, f"2*{M}"), []),
+        (f'%y = "stablehlo.reduce_scatter"(%x) {SUM} {{scatter_dimension = 0 : i64, {GROUPS}}} : ({X}) -> {X}',
+         X, (f"{N} // 2", M), [f"{N} % 2 == 0"]),
+        (f'%y = "stablehlo.all_to_all"(%x) {{split_dimension = 1 : i64, concat_dimension = 0 : i64, '
+         f"split_count = 2 : i64, {GROUPS}}} : ({X}) -> {X}", X, (f"2*{N}", f"{M} // 2"), [f"{M} % 2 == 0"]),
+        (f"%y = stablehlo.cholesky %x : {X}", X, (N, N), [f"{M} == {N}"]),
+        (f"%y = stablehlo.slice %x [1:4, 0:6:2] : ({X}) -> tensor<3x3xf32>", "tensor<3x3xf32>", (3, 3),
+         [f"{N} >= 4", f"{M} >= 6"]),
+        (f"%y = stablehlo.abs %x : ({X}) -> tensor<?x8xf32>", "tensor<?x8xf32>", (N, 8), [f"{M} == 8"]),
+        (f'%y = stablehlo.einsum %x, %x, config = "ab,cb->ca" : ({X}, {X}) -> {X}', X, (N, N), []),
+        (f"%y = stablehlo.broadcast %x, sizes = [5] : ({X}) -> tensor<5x?x?xf32>", "tensor<5x?x?xf32>", (5, N, M), []),
+        (f"%t = stablehlo.transpose %x, dims = [1, 0] : ({X}) -> {X}\n%p = stablehlo.tuple %x, %t : tuple<{X}, {X}>\n"
+         f"%y = stablehlo.get_tuple_element %p[1] : (tuple<{X}, {X}>) -> {X}", X, (M, N), []),
+    ],
+    ids=lambda each: each.split("stablehlo.")[1].split()[0] if "stablehlo." in str(each) else "",
+)  # fmt: skip
+def test_an_op(body, result, shape, requires):
+    assert shape_of(body, result) == (shape, requires)
+
+
+def test_a_loop_that_grows_a_tensor_by_counting():
+    body = """
+      %zero = stablehlo.constant dense<0> : tensor<i32>
+      %two = stablehlo.constant dense<2> : tensor<i32>
+      %n = stablehlo.get_dimension_size %x, dim = 0 : (tensor<?xf32>) -> tensor<i32>
+      %i, %y = stablehlo.while(%k = %zero, %all = %x) : tensor<i32>, tensor<?xf32> cond {
+        %more = stablehlo.compare LT, %k, %n : (tensor<i32>, tensor<i32>) -> tensor<i1>
+        stablehlo.return %more : tensor<i1>
+      } do {
+        %row = stablehlo.constant dense<0.0> : tensor<3xf32>
+        %longer = stablehlo.concatenate %all, %row, dim = 0 : (tensor<?xf32>, tensor<3xf32>) -> tensor<?xf32>
+        %next = stablehlo.add %k, %two : tensor<i32>
+        stablehlo.return %next, %longer : tensor<i32>, tensor<?xf32>
+      }"""
+    result = infer(module(body, "tensor<?xf32>", "%x: tensor<?xf32>"))
+    (dim,) = result.tensors[result.outputs[0]].shape
+    for n in range(6):
+        assert result.context.bind(sizes={N: n}, exprs=[dim]).values == (n + 3 * len(range(0, n, 2)),)
+
+
+def test_a_case_on_a_size_takes_its_last_arm_for_any_index_out_of_range():
+    arms = ", ".join(
+        f"{{ %r = stablehlo.iota dim = 0 : tensor<{size}xf32>\n"
+        f"%d = stablehlo.convert %r : (tensor<{size}xf32>) -> tensor<?xf32>\nstablehlo.return %d : tensor<?xf32> }}"
+        for size in (5, 7, 11)
+    )
+    body = f"""%n = stablehlo.get_dimension_size %x, dim = 0 : ({X}) -> tensor<i32>
+      %y = "stablehlo.case"(%n) ({arms}) : (tensor<i32>) -> tensor<?xf32>"""
+    result = infer(module(body, "tensor<?xf32>"))
+    dims = result.tensors[result.outputs[0]].shape
+    assert [result.context.bind(sizes={N: n}, exprs=dims).values[0] for n in range(5)] == [5, 7, 11, 11, 11]
+
+
+def test_an_unknown_custom_call_is_listed_and_its_dims_are_made_up():
+    result = infer(module(f"%y = stablehlo.custom_call @mine(%x) : ({X}) -> tensor<?x4xf32>", "tensor<?x4xf32>"))
+    first, second = result.tensors[result.outputs[0]].shape
+    assert ([each.op for each in result.unsupported], first in result.data_symbols, second) == (["@mine"], True, 4)
+    assert not result.requires_complete
+
+
+def test_sizes_that_cannot_run_are_a_conflict():
+    with pytest.raises(Conflict, match="cholesky"):
+        infer(module(f"%y = stablehlo.cholesky %x : {X}", X), given=f"{N} > {M}")
+
+
+VALID = module(f"%y = stablehlo.abs %x : {X}", X)
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (VALID[:-30], "truncated.*line"),
+        (b"", "no function @main"),
+        (b"\x08\x07\xff\xfe not text", "neither MLIR"),
+        (b"ML\xefR\x01garbage", "truncated"),
+        (VALID.replace(b"stablehlo.abs", b"tosa.abs"), "not valid StableHLO"),
+        (module(f"%y = call @main(%x) : ({X}) -> {X}", X), "calls itself"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(tmp_path, data, cause):
+    (tmp_path / "model.mlir").write_bytes(data)
+    with pytest.raises(InvalidInput, match=cause):
+        infer(tmp_path / "model.mlir")
+
+
+def test_the_command_reads_a_file_as_an_editor_saves_it(tmp_path, capsys):
+    (tmp_path / "Model.MLIR").write_bytes(b"\xef\xbb\xbf// mine\r\n" + VALID.replace(b"\n", b"\r\n"))
+    assert main(["infer", str(tmp_path / "Model.MLIR"), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out) == infer(VALID).to_dict()
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    with pytest.raises(DimsolveError, match=r"dimsolve\[jax\]"):
+        infer(VALID)
