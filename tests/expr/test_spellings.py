@@ -8,9 +8,8 @@ import pytest
 import sympy
 
 from dimsolve.errors import InvalidInput
-from dimsolve.expr.syntax.evaluate import Undefined, evaluate
-from dimsolve.expr.syntax.parser import Parser
-from dimsolve.expr.syntax.printer import show
+from dimsolve.expr.syntax import Parser, Undefined, evaluate, from_sympy, show
+from dimsolve.limits import REPLAY_LIMITS
 
 POINTS = list(itertools.product(range(-7, 8), repeat=2))
 
@@ -36,7 +35,6 @@ PYTORCH = {
     "PowByNatural(a, 3)": lambda a, b: a**3,
     "RoundToInt(IntTrueDiv(a, b))": lambda a, b: round(F(a, b)),
     "round(a / 2)": lambda a, b: round(a / 2),
-    "math.trunc(10*round(a / 4, 1))": lambda a, b: int(10 * round(F(a, 4), 1)),
     "TruncToInt(TruncToFloat(1.5*ToFloat(a)))": lambda a, b: int(1.5 * a),
     "TruncToInt(Max(1.0, IntTrueDiv(a, b)))": lambda a, b: int(max(1, F(a, b))),
     "LShift(a, 2) + RShift(b, 1)": lambda a, b: (a << 2) + (b >> 1),
@@ -54,7 +52,19 @@ TVM = {
     "T.Div(a, b)": lambda a, b: int(F(a, b)),
     "T.Mod(a, b)": lambda a, b: a - b * int(F(a, b)),
     "T.FloorMod(a, b)": lambda a, b: a % b,
-    "T.Sub(T.int64(1), T.Mul(T.int8(-3), T.uint32(2)))": lambda a, b: 7,
+    "T.Sub(T.int64(1), T.Mul(T.int64(-3), T.int64(2)))": lambda a, b: 7,
+    "T.int8(300) + T.int8(100)": lambda a, b: -112,
+    "T.int32(4294967295) + T.int64(9223372036854775808)": lambda a, b: -1 - 2**63,
+    'T.Cast("uint32", a)': lambda a, b: a % 2**32,
+    'T.Cast("int64", T.Cast("uint64", a))': lambda a, b: a,
+    'T.Cast("int4", a*b)': lambda a, b: (a * b + 8) % 16 - 8,
+    'T.Cast("int32", a * 1073741824)': lambda a, b: (a * 2**30 + 2**31) % 2**32 - 2**31,
+    '(T.Cast("uint8", a) - T.uint8(1)) // T.uint8(2) < b + 125': lambda a, b: (a - 1) % 256 // 2 < b + 125,
+    'T.max(T.Cast("uint8", a), T.uint8(3)) * T.uint8(90)': lambda a, b: max(a % 256, 3) * 90 % 256,
+    '~T.Cast("uint16", a)': lambda a, b: ~a % 65536,
+    'T.Cast("float32", a) / T.float32(2.0) < T.float32(1.5)': lambda a, b: a / 2 < 1.5,
+    "T.max(a, 0) ^ 2": lambda a, b: max(a, 0) ^ 2,
+    "EqualOp(a & 7, 0)": lambda a, b: a & 7 == 0,
     'T.Cast("int64", a) + T.Cast("int32", a < b)': lambda a, b: a + (a < b),
     'T.Cast("bool", a)': lambda a, b: a != 0,
     'T.Cast("int64", T.ceil(T.Cast("float32", a) / T.float32(2.0)))': lambda a, b: math.ceil(a / 2),
@@ -68,8 +78,36 @@ TVM = {
 MLIR = {
     "(-a) floordiv 4 - (b mod 3) * 2": lambda a, b: -a // 4 - b % 3 * 2,
     "-(a ceildiv b) + b * -2": lambda a, b: -math.ceil(F(a, b)) - 2 * b,
+    "affine_map<(a)[b] -> (a * 4 + b floordiv 2)>": lambda a, b: a * 4 + b // 2,
+    "#map1 = affine_map<()[a] -> (a ceildiv 4)> >= b": lambda a, b: -(-a // 4) >= b,
+    "affine_set<(a)[b] : (a >= 0, b - a - 1 >= 0)>": lambda a, b: 0 <= a < b,
 }
-MEANINGS = PADDLE | PYTORCH | JAX | TVM | MLIR
+TRITON = {
+    "tl.cdiv(a, b)": lambda a, b: int(F(a + b - 1, b)),
+    "triton.cdiv(a, b)": lambda a, b: (a + b - 1) // b,
+    "tl.where(a < b, tl.minimum(a, 2), tl_math.abs(b))": lambda a, b: min(a, 2) if a < b else abs(b),
+    "triton_helpers.div_floor_integer(a,  b) + triton_helpers.remainder_integer(a, b)": lambda a, b: a // b + a % b,
+    "a.to(tl.int64) * -(b - 1).to(tl.uint8).to(tl.int32)": lambda a, b: a * -((b - 1) % 256),
+}
+BY_HAND = {
+    "a > 0 & b > 0 | a == -3": lambda a, b: (a > 0 and b > 0) or a == -3,
+    "1 <= a & 1 <= b": lambda a, b: a >= 1 and b >= 1,
+    "!(a > 1) & (b > 1)": lambda a, b: a <= 1 < b,
+    "!a > 1": lambda a, b: a <= 1,
+    "a ^ 2 - b": lambda a, b: a * a - b,
+    "2 <= a <= int_oo": lambda a, b: a >= 2,
+    "-int_oo < Max(a, -oo) + Min(b, int_oo - 1) < math.inf": lambda a, b: True,
+    "a // b >= int_oo": lambda a, b: a // b > 99,
+}
+PYTHON = [
+    "~a < b", "-~a * 2", "a & 3 == b", "a + 7 & ~3", "a & 5 | 2", "(a | -6) ^ 9", "a ^ 1", "a & (1 << 3) - 1", "a & 0",
+    "1 <= a & 3 <= 2", "not (a > 1) & (b > 1)", "(a > 1) | (b > 1) and a < 3", "(a > 1) ^ (2*b > 1)", "a in (1, 2, b)",
+    "a + 1 not in [4, -2,]", "a in {3}", "a in ()", "not a in range(b)", "a in range(-5, b, 3)", "a in range(6, b, -2)",
+    "a < b < 3 != a", "a if a > 1 else b if b > 1 else 0",
+]  # fmt: skip
+MEANINGS = (
+    PADDLE | PYTORCH | JAX | TVM | MLIR | TRITON | BY_HAND | {text: eval(f"lambda a, b: {text}") for text in PYTHON}
+)
 
 
 def value_or_none(compute):
@@ -110,6 +148,8 @@ SYMPY = [
     sympy.floor(sympy.Piecewise((A / 2, A > B), (B / 3, True)) + sympy.Rational(1, 2)),
     sympy.Implies(A > 1, B > 1),
     sympy.Equivalent(A > 1, B > 1, A > B),
+    sympy.Xor(A > 1, B > 1) & (A < 4),
+    sympy.Contains(A, sympy.FiniteSet(1, 3)),
     sympy.ITE(A > 1, B > 1, B < 0),
     sympy.Or(sympy.Not(sympy.And(A > 1, B > 1)), sympy.Eq(A, 3)),
 ]
@@ -121,7 +161,8 @@ def test_what_sympy_prints_has_sympys_value(expr):
         value = expr.xreplace({A: sympy.Integer(a), B: sympy.Integer(b)})
         return bool(value) if value in (sympy.true, sympy.false) else None if value is sympy.nan else int(value)
 
-    assert_means(str(expr), meaning, itertools.product((-5, -2, 0, 1, 3, 4), (-3, -1, 1, 2, 5)))
+    for text in (str(expr), from_sympy(expr)):
+        assert_means(text, meaning, itertools.product((-5, -2, 0, 1, 3, 4), (-3, -1, 1, 2, 5)))
 
 
 def test_the_dense_indicator_follows_the_strides_in_ascending_order():
@@ -146,19 +187,59 @@ def test_the_dense_indicator_follows_the_strides_in_ascending_order():
         ("n**-1", "a // b"),
         ("PowByNatural(2, n)", "literal integer"),
         ("1 << n", "literal integer"),
-        ("BitwiseFn_bitwise_and(n, 5)", "mask"),
-        ("BitwiseFn_bitwise_xor(n, 2)", "bit operations"),
-        ('T.Cast("int8", n)', "int8"),
+        ("BitwiseFn_bitwise_xor(n, m)", "constant"),
+        ('T.Cast("int32x4", n)', "int32x4"),
         ("T.Cast(n, n)", "quotes"),
         ("T.Broadcast(n, 4)", "vector"),
         ("T.round(n / 2)", "ties"),
         ("floor(sqrt(n))", "rational"),
         ("Piecewise(n, n > 1)", r"'\('"),
-        ("(a > 1) ^ (b > 1)", "claim"),
-        ("n & 7", "claim"),
+        ("n & (m > 7)", "one of each"),
+        ("0 <= n & 7 < m", "parentheses"),
+        ("n + int_oo > 3", "infinity"),
+        ("A[i] > 3", "operator"),
+        ("affine_map<(d0, d1) -> (d1, d0)>", "list"),
+        ("TruncToInt(0.707106781186548*ToFloat(n))", "17 digits"),
+        ("tl.floor(n / 3)", "approximate"),
+        ('T.Cast("int32", T.Cast("float16", n) * T.float16(0.5))', "16-bit"),
         ("Pow(" * 4 + "9" + ", 64)" * 4, "digits"),
     ],
 )
 def test_a_form_with_no_exact_equal_is_refused_with_the_reason(text, cause):
     with pytest.raises(InvalidInput, match=cause):
         Parser().read(text)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["L['x'].size()[0]", "L['self'].w[-1].stride()[1]", 'G["a b"]', "x.size(0)", "args[0].shape[1]", "len(L['xs'])"],
+)
+def test_a_guards_source_is_the_symbol_of_that_name(name):
+    assert Parser().read(f"2*{name}+1") is Parser().read(f"2*`{name}`+1")
+
+
+@pytest.mark.parametrize("name", ["int_oo", "oo", "sys.maxsize"])
+def test_a_symbol_named_like_a_constant_is_printed_so_that_it_reads_back(name):
+    node = Parser().read(f"`{name}` + 1")
+    assert Parser().read(show(node)) is node
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("n + int_oo > 3", "n + `int_oo` > 3"),
+        ("0 <= n & 7 < m", "0 <= n and 7 < m"),
+        ("TruncToInt(Mod(ToFloat(n), 2.0)) == 1", "n % 2 == 1"),
+    ],
+)
+def test_a_stored_fact_that_is_refused_today_keeps_its_first_meaning(text, meant):
+    with pytest.raises(InvalidInput):
+        Parser().read(text)
+    assert Parser(REPLAY_LIMITS).read(text) is Parser().read(meant)
+
+
+def test_a_verbatim_reading_tells_adding_a_negative_from_subtracting():
+    read = Parser().verbatim
+    assert read("a - 3") is Parser().read("a + -3")
+    assert read("a + -3") is not read("a - 3")
+    assert evaluate(read("a + -3 - -b*2"), {"a": 5, "b": 1}) == 4

@@ -5,6 +5,7 @@ from dimsolve.expr.syntax.evaluate import Undefined, evaluate, holds, truncdiv
 from dimsolve.expr.syntax.magnitude import outgrown
 from dimsolve.expr.syntax.parser import Parser
 from dimsolve.expr.syntax.printer import LEAST_TOO_LONG, show, show_name
+from dimsolve.expr.syntax.sympy_text import assumptions, from_sympy
 from dimsolve.expr.syntax.tree import (
     CLAIM_OPS,
     COMPARISONS,
@@ -14,6 +15,7 @@ from dimsolve.expr.syntax.tree import (
     Node,
     all_of,
     any_of,
+    bottom_up,
     call,
     conjuncts,
     equated,
@@ -40,12 +42,15 @@ __all__ = [
     "Undefined",
     "all_of",
     "any_of",
+    "assumptions",
+    "bottom_up",
     "call",
     "conditions",
     "conjuncts",
     "defined",
     "equated",
     "evaluate",
+    "from_sympy",
     "holds",
     "integer",
     "interned",

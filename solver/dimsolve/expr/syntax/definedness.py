@@ -2,7 +2,14 @@
 
 from __future__ import annotations
 
-from dimsolve.expr.syntax.tree import DIVISIONS, Node, all_of, any_of, call, negation
+from dimsolve.expr.syntax.tree import DIVISIONS, TRUE, Node, all_of, any_of, bottom_up, call, conjuncts, negation
+
+UNDEFINED = call("//", 0, 0)
+
+
+def provided(condition: Node, value: Node) -> Node:
+    """`value`, defined only where `condition` holds, so that an answer about it requires that."""
+    return value if condition is TRUE else call("select", condition, value, UNDEFINED)
 
 
 def defined(node: Node) -> Node:
@@ -12,32 +19,33 @@ def defined(node: Node) -> Node:
 
 def conditions(root: Node) -> list[Node]:
     """What `root` needs, innermost first, so that each condition is defined once those before it hold."""
-    found: dict[Node | tuple[Node, ...], Node] = {}
-    seen: set[Node] = set()
-
-    def visit(node: Node) -> None:
-        if not node.partial or node in seen:
-            return
-        seen.add(node)
+    if not root.partial:
+        return []
+    needs: dict[Node, dict[Node, None]] = {}
+    for node in bottom_up(root, lambda part: part.partial):
         lazy = node.op in ("and", "or", "select")
+        found = needs[node] = {}
         for arg in node.args[:1] if lazy else node.args:
-            visit(arg)
+            if arg.partial:
+                found.update(needs[arg])
         if lazy:
-            found.update((condition, condition) for condition in _guarded(node))
+            found.update(dict.fromkeys(_guarded(node, needs)))
         elif node.op == "broadcast":
-            found.setdefault(node.args, Node("broadcastable", node.args))
+            found[Node("broadcastable", node.args)] = None
         elif node.op in DIVISIONS and not (node.args[1].op == "int" and node.args[1].value):
-            found.setdefault(node.args[1:], call("!=", node.args[1], 0))
-
-    visit(root)
-    return list(found.values())
+            found[call("!=", node.args[1], 0)] = None
+    return list(needs[root])
 
 
-def _guarded(node: Node) -> list[Node]:
+def _guarded(node: Node, needs: dict[Node, dict[Node, None]]) -> list[Node]:
     """The conditions of the operands that are evaluated lazily, each excused when its operand is skipped."""
     if node.op == "select":
         condition, then, otherwise = node.args
+        if otherwise is UNDEFINED:
+            return [*conjuncts(condition), *needs.get(then, ())]
         branches = (negation(condition), then), (condition, otherwise)
-        return [any_of([skipped, defined(branch)]) for skipped, branch in branches if branch.partial]
+        return [any_of([skipped, all_of(needs[branch])]) for skipped, branch in branches if branch.partial]
     skips = [arg if node.op == "or" else negation(arg) for arg in node.args]
-    return [any_of([*skips[:index], defined(arg)]) for index, arg in enumerate(node.args) if index and arg.partial]
+    return [
+        any_of([*skips[:index], all_of(needs[arg])]) for index, arg in enumerate(node.args) if index and arg.partial
+    ]

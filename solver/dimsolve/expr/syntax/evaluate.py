@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from dimsolve.expr.syntax.tree import Node
+from dimsolve.expr.syntax.tree import SHALLOW, Node, bottom_up
 
 
 class Undefined(ArithmeticError):
@@ -56,7 +56,7 @@ _STRICT: dict[str, Callable[..., Any]] = {
 def evaluate(node: Node, sizes: Mapping[str, int]) -> Any:
     """The integer or truth value of `node`. Raises `Undefined`, or `KeyError` for a symbol with no size."""
     try:
-        return _value(node, sizes, {})
+        return _value(node, sizes, _from_below(node, sizes) if node.height > SHALLOW else {})
     except ZeroDivisionError:
         raise Undefined from None
 
@@ -72,9 +72,23 @@ def holds(claim: Node, sizes: Mapping[str, int]) -> bool:
 def _value(node: Node, sizes: Mapping[str, int], known: dict[Node, Any]) -> Any:
     if not node.args:
         return sizes[node.value] if node.op == "name" else node.value
-    if node not in known:
-        known[node] = _apply(node, sizes, known)
-    return known[node]
+    value = known.get(node)
+    if value is None:
+        value = known[node] = _apply(node, sizes, known)
+    elif type(value) is not int and isinstance(value, Exception):
+        raise value.with_traceback(None)
+    return value
+
+
+def _from_below(root: Node, sizes: Mapping[str, int]) -> dict[Node, Any]:
+    """The value of each part of a tall tree, or its error, which counts only if the part turns out to be needed."""
+    known: dict[Node, Any] = {}
+    for node in bottom_up(root):
+        try:
+            _value(node, sizes, known)
+        except (ZeroDivisionError, Undefined, KeyError) as error:
+            known[node] = error
+    return known
 
 
 def _apply(node: Node, sizes: Mapping[str, int], known: dict[Node, Any]) -> Any:

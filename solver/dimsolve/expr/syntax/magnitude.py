@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from dimsolve.errors import InvalidInput
-from dimsolve.expr.syntax.tree import Node
+from dimsolve.expr.syntax.tree import Node, bottom_up
 from dimsolve.limits import Limits
 
 _NESTED_EXPONENTS = 16  # nested exponents multiply; their product may be this many times the limit on one
@@ -23,23 +23,19 @@ def outgrown(error: OverflowError | RecursionError, limits: Limits) -> InvalidIn
 
 
 def check_growth(root: Node, limits: Limits) -> None:
+    # For each node, the digits of its largest coefficient and the largest product of exponents over a symbol.
     measured: dict[Node, tuple[float, int]] = {}
-
-    def measure(node: Node) -> tuple[float, int]:
-        """The digits of the node's largest coefficient, and the largest product of exponents over a symbol."""
+    for node in bottom_up(root):
         if not node.args:
-            return (math.log10(abs(node.value) or 1), 0) if node.op == "int" else (0, 1)
-        if node not in measured:
-            all_digits, exponents = zip(*[measure(arg) for arg in node.args], strict=True)
-            digits, exponent = sum(all_digits) if node.op == "*" else max(all_digits), max(exponents)
-            if node.op == "**":
-                digits = max(digits, 0 if exponent else math.log10(len(node.args[0].args) or 1))
-                digits, exponent = digits * node.value, exponent * node.value
-            if digits >= limits.constant_digits:
-                raise constant_too_large(limits)
-            if exponent > (most := limits.exponent * _NESTED_EXPONENTS):
-                raise InvalidInput(f"nested exponents multiply to more than {most}", "exponent_too_large")
-            measured[node] = digits, exponent
-        return measured[node]
-
-    measure(root)
+            measured[node] = (math.log10(abs(node.value) or 1), 0) if node.op == "int" else (0, 1)
+            continue
+        all_digits, exponents = zip(*[measured[arg] for arg in node.args], strict=True)
+        digits, exponent = sum(all_digits) if node.op == "*" else max(all_digits), max(exponents)
+        if node.op == "**":
+            digits = max(digits, 0 if exponent else math.log10(len(node.args[0].args) or 1))
+            digits, exponent = digits * node.value, exponent * node.value
+        if digits >= limits.constant_digits:
+            raise constant_too_large(limits)
+        if exponent > (most := limits.exponent * _NESTED_EXPONENTS):
+            raise InvalidInput(f"nested exponents multiply to more than {most}", "exponent_too_large")
+        measured[node] = digits, exponent

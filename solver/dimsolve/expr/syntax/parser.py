@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
+import re
 from typing import Any
 
 from dimsolve.arguments import checked_literal
 from dimsolve.errors import InvalidInput
-from dimsolve.expr.syntax.grammar import Reading, Shared
 from dimsolve.expr.syntax.magnitude import check_growth
+from dimsolve.expr.syntax.reading.grammar import Groups, Reading
+from dimsolve.expr.syntax.reading.tokens import other_readings, tokenize, with_signs_marked, without_affine_headers
+from dimsolve.expr.syntax.sympy_text import from_sympy
 from dimsolve.expr.syntax.tree import FALSE, TRUE, Node
-from dimsolve.limits import DEFAULT_LIMITS, Limits
+from dimsolve.limits import DEFAULT_LIMITS, REPLAY_LIMITS, Limits
 
 _REMEMBERED = 20_000
-_GROWERS = ("**", "^", ".", "<<", "pow", "shift", "round")
+_MAY_GROW = re.compile(r"\*\*|[.^]|<<|[pP][oO][wW]|[sS][hH][iI]|[rR][oO][uU]")  # pow, shift, round
 
 
 class Parser:
@@ -23,7 +27,7 @@ class Parser:
         self.limits = limits
         self._expressions: dict[str, Node] = {}
         self.claims: dict[str, Node] = {}
-        self._shared: Shared = {}
+        self._groups: Groups = {}
 
     def expression(self, source: object) -> Node:
         """An integer expression."""
@@ -47,6 +51,15 @@ class Parser:
             node = self.claims[text] = _checked_claim(self.read(text))
         return node
 
+    def verbatim(self, source: object) -> Node:
+        """As `expression`, but a negated term is a `*` of one factor, so that `a + -3` differs from `a - 3`."""
+        node = self.expression(source)
+        if type(source) is str and "-" in source:
+            text = without_affine_headers(source)
+            with contextlib.suppress(InvalidInput):  # where only a literal will do, as in an exponent
+                return self._read_as(text, with_signs_marked(tokenize(text)), False)
+        return node
+
     def join(self, op: str, left: Node, right: Node) -> Node:
         return Node(op, (left, right))
 
@@ -55,26 +68,37 @@ class Parser:
         most = self.limits.expression_bytes
         if len(text) * 4 > most and len(text.encode(errors="replace")) > most:
             raise InvalidInput(f"an expression is longer than {most} bytes", "expression_too_long")
-        self._forget_if_full()
-        node = Reading(text, self.limits, self._shared).tree()
-        if node.size > most:
-            raise InvalidInput(f"an expression expands to more than {most} terms", "expression_too_long")
-        if len(text) > self.limits.constant_digits or any(map(text.lower().__contains__, _GROWERS)):
-            check_growth(node, self.limits)
-        return node
-
-    def _forget_if_full(self) -> None:
-        tables: tuple[dict[Any, Node], ...] = self._expressions, self.claims, self._shared
-        if sum(map(len, tables)) > _REMEMBERED:
-            for table in tables:
+        if len(self._expressions) + len(self.claims) + len(self._groups) > _REMEMBERED:
+            for table in (self._expressions, self.claims, self._groups):
                 table.clear()
+        if "affine_" in text:
+            text = without_affine_headers(text)
+        try:
+            return self._read_as(text, tokenize(text), False)
+        except InvalidInput as refusal:
+            # A stored fact is never refused: if today's notation has no meaning for it, it keeps the one it had.
+            replaying = self.limits is REPLAY_LIMITS
+            for tokens, first_release in other_readings(text, replaying):
+                if replaying or refusal.code != "ambiguous_operator":
+                    with contextlib.suppress(InvalidInput):
+                        return self._read_as(text, tokens, first_release)
+            raise
+
+    def _read_as(self, text: str, tokens: list[str], first_release: bool) -> Node:
+        limits = self.limits
+        node = Reading(text, tokens, limits, {} if first_release else self._groups, first_release).tree()
+        if node.size > limits.expression_bytes:
+            raise InvalidInput(
+                f"an expression expands to more than {limits.expression_bytes} terms", "expression_too_long"
+            )
+        if len(text) > limits.constant_digits or _MAY_GROW.search(text):
+            check_growth(node, limits)
+        return node
 
     def _text_of(self, source: Any) -> str:
         if isinstance(source, str):
             return str(source)
         if hasattr(source, "free_symbols"):
-            from dimsolve.expr.syntax.sympy_bridge import from_sympy  # SymPy is loaded: the caller has just used it
-
             return from_sympy(source)
         if isinstance(source, bool) or not hasattr(source, "__index__"):
             raise InvalidInput(f"expected text, an integer or a SymPy expression, not {source!r}", "type_mismatch")

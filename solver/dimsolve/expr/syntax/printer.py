@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from dimsolve.expr.syntax.tree import COMPARISONS, Node, call, integer
+from dimsolve.expr.syntax.reading.leaves import CONSTANTS
+from dimsolve.expr.syntax.tree import COMPARISONS, SHALLOW, Node, bottom_up, call, integer
 from dimsolve.limits import DEFAULT_LIMITS
 
 LEAST_TOO_LONG = 10**DEFAULT_LIMITS.literal_digits
@@ -18,45 +19,78 @@ _RESERVED = frozenset(
 
 
 def show_name(name: str) -> str:
+    if name in CONSTANTS:
+        return f"`{name}`"
     bare = _BARE_NAME.fullmatch(name) and name.lower() not in _RESERVED and name.replace(".", "_").isidentifier()
     return name if bare else f"`{name}`"
 
 
 def show(node: Node) -> str:
-    return _printed(node)[0]
+    printer = _Printer()
+    if node.height > SHALLOW:
+        for part in bottom_up(node):
+            printer.printed(part)
+    return printer.printed(node)[0]
 
 
-def _operand(node: Node, weakest: int) -> str:
-    text, binding = _printed(node)
-    return text if binding >= weakest else f"({text})"
+class _Printer:
+    def __init__(self) -> None:
+        self._done: dict[Node, tuple[str, int]] = {}
 
+    def printed(self, node: Node) -> tuple[str, int]:
+        done = self._done.get(node)
+        if done is None:
+            done = self._done[node] = self._composed(node)
+        return done
 
-def _printed(node: Node) -> tuple[str, int]:
-    """The text, and how tightly it binds. `*` is set closer than `//` and `%`, and they never mix bare."""
-    op, args = node.op, node.args
-    if op == "name":
-        return show_name(node.value), _ATOM
-    if op == "int" and abs(node.value) >= LEAST_TOO_LONG:
-        return _printed(_in_pieces(node.value))
-    if op == "int":
-        return str(node.value), _ATOM if node.value >= 0 else _NEGATIVE
-    if op == "+":
-        return _operand(args[0], _SUM) + "".join([_signed_term(term) for term in args[1:]]), _SUM
-    if op == "*":
-        first = _operand(args[0], _NEGATIVE)
-        text = "*".join([first, *[_operand(factor, _PRODUCT) for factor in args[1:]]])
-        return text, _NEGATIVE if first[0] == "-" else _PRODUCT
-    if op in ("//", "%"):
-        return f"{_operand(args[0], _POWER)} {op} {_operand(args[1], _POWER)}", _DIVISION
-    if op == "neg":
-        return f"-{_operand(args[0], _PRODUCT)}", _NEGATIVE
-    if op == "**":
-        return f"{_operand(args[0], _ATOM)}**{node.value}", _POWER
-    if op in COMPARISONS:
-        return f"{_operand(args[0], _SUM)} {op} {_operand(args[1], _SUM)}", _COMPARE
-    if op in ("and", "or", "not", "bool"):
-        return _printed_logic(node)
-    return f"{op}({', '.join([show(arg) for arg in args])})", _ATOM
+    def _operand(self, node: Node, weakest: int) -> str:
+        text, binding = self.printed(node)
+        return text if binding >= weakest else f"({text})"
+
+    def _composed(self, node: Node) -> tuple[str, int]:
+        """The text, and how tightly it binds. `*` is set closer than `//` and `%`, and they never mix bare."""
+        op, args = node.op, node.args
+        if op == "name":
+            return show_name(node.value), _ATOM
+        if op == "int" and abs(node.value) >= LEAST_TOO_LONG:
+            return self.printed(_in_pieces(node.value))
+        if op == "int":
+            return str(node.value), _ATOM if node.value >= 0 else _NEGATIVE
+        if op == "+":
+            return self._operand(args[0], _SUM) + "".join([self._signed_term(term) for term in args[1:]]), _SUM
+        if op == "*":
+            first = self._operand(args[0], _NEGATIVE)
+            text = "*".join([first, *[self._operand(factor, _PRODUCT) for factor in args[1:]]])
+            return text, _NEGATIVE if first[0] == "-" else _PRODUCT
+        if op in ("//", "%"):
+            return f"{self._operand(args[0], _POWER)} {op} {self._operand(args[1], _POWER)}", _DIVISION
+        if op == "neg":
+            return f"-{self._operand(args[0], _PRODUCT)}", _NEGATIVE
+        if op == "**":
+            return f"{self._operand(args[0], _ATOM)}**{node.value}", _POWER
+        if op in COMPARISONS:
+            return f"{self._operand(args[0], _SUM)} {op} {self._operand(args[1], _SUM)}", _COMPARE
+        if op in ("and", "or", "not", "bool"):
+            return self._printed_logic(node)
+        return f"{op}({', '.join([self.printed(arg)[0] for arg in args])})", _ATOM
+
+    def _signed_term(self, term: Node) -> str:
+        if term.op == "neg":
+            return f" - {self._operand(term.args[0], _DIVISION)}"
+        text, binding = self.printed(term)
+        if binding == _NEGATIVE:
+            return f" - {text[1:]}"
+        return f" + {text}" if binding > _SUM else f" + ({text})"
+
+    def _printed_logic(self, node: Node) -> tuple[str, int]:
+        if node.op == "bool":
+            return "true" if node.value else "false", _ATOM
+        if node.op == "not":
+            return f"not {self._operand(node.args[0], _ATOM)}", _NOT
+        if node.op == "and" and _is_chain(node.args):
+            first, second = node.args
+            return f"{self.printed(first)[0]} {second.op} {self._operand(second.args[1], _SUM)}", _COMPARE
+        return f" {node.op} ".join([self._operand(arg, _NOT) for arg in node.args]), _AND if node.op == "and" else _OR
 
 
 def _in_pieces(value: int) -> Node:
@@ -66,26 +100,6 @@ def _in_pieces(value: int) -> Node:
     shifted = call("*", high, half, half)
     whole = call("+", shifted, low) if low else shifted
     return whole if value > 0 else call("neg", whole)
-
-
-def _signed_term(term: Node) -> str:
-    if term.op == "neg":
-        return f" - {_operand(term.args[0], _DIVISION)}"
-    text, binding = _printed(term)
-    if binding == _NEGATIVE:
-        return f" - {text[1:]}"
-    return f" + {text}" if binding > _SUM else f" + ({text})"
-
-
-def _printed_logic(node: Node) -> tuple[str, int]:
-    if node.op == "bool":
-        return "true" if node.value else "false", _ATOM
-    if node.op == "not":
-        return f"not {_operand(node.args[0], _ATOM)}", _NOT
-    if node.op == "and" and _is_chain(node.args):
-        first, second = node.args
-        return f"{show(first)} {second.op} {_operand(second.args[1], _SUM)}", _COMPARE
-    return f" {node.op} ".join([_operand(arg, _NOT) for arg in node.args]), _AND if node.op == "and" else _OR
 
 
 def _is_chain(claims: tuple[Node, ...]) -> bool:

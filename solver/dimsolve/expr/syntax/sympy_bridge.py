@@ -1,4 +1,4 @@
-"""SymPy expressions in and out, without loss and without trusting SymPy's automatic evaluation.
+"""Trees as SymPy expressions, without loss and without trusting SymPy's automatic evaluation.
 
 SymPy rewrites some nested `Mod`s wrongly and takes milliseconds to build one `floor` or `Max`, so
 the functions here are classes of our own that evaluate only when every argument is an integer.
@@ -9,12 +9,13 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 import sympy
-from sympy.logic.boolalg import Boolean
 
-from dimsolve.errors import InvalidInput
 from dimsolve.expr.syntax.evaluate import Undefined, evaluate
 from dimsolve.expr.syntax.parser import Parser
-from dimsolve.expr.syntax.tree import COMPARISONS, Node, call
+from dimsolve.expr.syntax.sympy_text import DUMMIES, from_sympy
+from dimsolve.expr.syntax.tree import COMPARISONS, Node, bottom_up, call
+
+__all__ = ["from_sympy", "to_sympy"]
 
 
 class _Exact(sympy.Function):  # type: ignore[misc]
@@ -82,18 +83,23 @@ class Select(sympy.Function):  # type: ignore[misc]
 
 
 _FUNCTIONS = {function.op: function for function in _Exact.__subclasses__()}
-_INFIX = {"Add": " + ", "Mul": " * "}
 
 
 def to_sympy(text: str) -> Any:
     """An expression in the notation, as SymPy. Symbols are integers with no other assumption."""
-    return _converted(Parser().read(text))
+    root = Parser().read(text)
+    done: dict[Node, Any] = {}
+    for node in bottom_up(root):
+        done[node] = _converted(node, [done[arg] for arg in node.args])
+    return done[root]
 
 
-def _converted(node: Node) -> Any:
-    op, args = node.op, [_converted(arg) for arg in node.args]
+def _converted(node: Node, args: list[Any]) -> Any:
+    op = node.op
+    if op == "name":
+        return DUMMIES.get(node.value, sympy.Symbol(node.value, integer=True))
     if not args:
-        return sympy.Symbol(node.value, integer=True) if op == "name" else sympy.S(node.value)
+        return sympy.S(node.value)
     if op in _FUNCTIONS:
         return _FUNCTIONS[op](*args)
     if op in COMPARISONS:
@@ -106,34 +112,3 @@ def _converted(node: Node) -> Any:
     return {"+": sympy.Add, "*": sympy.Mul, "and": sympy.And, "or": sympy.Or, "not": sympy.Not, "select": Select}[op](
         *args
     )
-
-
-def from_sympy(expr: Any) -> str:
-    """Text that the parser reads to the same value. Functions go by their names, so PyTorch's are read too."""
-    if expr.is_Symbol:
-        if "`" in expr.name:
-            raise InvalidInput(f"{expr.name!r} cannot name a symbol: it has a backtick in it")
-        return f"`{expr.name}`"
-    if expr.is_Rational or expr.is_Float:
-        return f"({sympy.Rational(expr)})"
-    if isinstance(expr, Boolean) and not expr.args:
-        return "true" if expr else "false"
-    if expr.is_Piecewise:
-        return _from_piecewise(expr.args)
-    args, name = [from_sympy(arg) for arg in expr.args], type(expr).__name__
-    if expr.is_Relational:
-        return f"({args[0]} {expr.rel_op} {args[1]})"
-    if expr.is_Pow and expr.exp.is_Integer:
-        return f"({args[0]} ** {expr.exp})" if expr.exp >= 0 else f"(1 / {args[0]} ** {-expr.exp})"
-    if not args:
-        raise InvalidInput(f"{expr} is not an integer expression", "type_mismatch")
-    return f"({_INFIX[name].join(args)})" if name in _INFIX else f"{name}({', '.join(args)})"
-
-
-def _from_piecewise(pieces: Any) -> str:
-    if not pieces:
-        return "(0 // 0)"  # SymPy's value where no condition holds is undefined too
-    (value, condition), *others = pieces
-    if condition is sympy.true:
-        return from_sympy(value)
-    return f"select({from_sympy(condition)}, {from_sympy(value)}, {_from_piecewise(others)})"

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import weakref
 from _weakref import _remove_dead_weakref  # type: ignore[attr-defined]
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 COMPARISONS = frozenset({"==", "!=", "<", "<=", ">", ">="})
 CLAIM_OPS = COMPARISONS | {"and", "or", "not", "bool", "broadcastable"}
 DIVISIONS = frozenset({"//", "%", "ceildiv", "truncdiv", "truncmod"})
+SHALLOW = 40  # the height up to which a pass over a tree may recurse; the host's recursion limit is never raised
 
 
 class Node:
@@ -31,7 +32,7 @@ class Node:
     `partial` says that some division or broadcast in it could be undefined.
     """
 
-    __slots__ = ("__weakref__", "_names", "args", "height", "op", "partial", "size", "value")
+    __slots__ = ("__weakref__", "_names", "args", "height", "is_claim", "op", "partial", "size", "value")
 
     op: str
     args: tuple[Node, ...]
@@ -39,6 +40,7 @@ class Node:
     size: int
     height: int
     partial: bool
+    is_claim: bool
     _names: tuple[str, ...] | None
 
     def __new__(cls, op: str, args: tuple[Node, ...] = (), value: Any = None) -> Node:
@@ -50,16 +52,19 @@ class Node:
     @property
     def names(self) -> tuple[str, ...]:
         """The symbols, in order of first mention."""
-        if self._names is None:
-            if self.op == "name":
-                self._names = (self.value,)
+        names = self._names
+        if names is None:
+            if self.height > SHALLOW:
+                for part in bottom_up(self, lambda node: node._names is None)[:-1]:
+                    _ = part.names
+            if len(self.args) == 2:  # the commonest case, and mostly one side adds nothing
+                names, right = self.args[0].names, self.args[1].names
+                if right and right != names:
+                    names = tuple(dict.fromkeys(names + right)) if names else right
             else:
-                self._names = tuple({name: None for arg in self.args for name in arg._names or arg.names})
-        return self._names
-
-    @property
-    def is_claim(self) -> bool:
-        return self.op in CLAIM_OPS
+                names = tuple({name: None for arg in self.args for name in arg.names})
+            self._names = names
+        return names
 
     def __repr__(self) -> str:
         return f"Node({self.op!r}, {self.args!r}, {self.value!r})"
@@ -103,7 +108,8 @@ def interned(op: str, args: tuple[Node, ...] = (), value: Any = None) -> Node:
     node.size = size
     node.height = height
     node.partial = partial
-    node._names = None
+    node.is_claim = op in CLAIM_OPS
+    node._names = None if args else (value,) if op == "name" else ()
     entry = _Entry(node, _forget)
     entry.key = key
     while (kept := _LIVE.setdefault(key, entry)()) is None:  # another thread may have come first
@@ -169,7 +175,14 @@ def within(expr: Node, low: int | None, high: int | None) -> Node:
 
 def conjuncts(claim: Node) -> list[Node]:
     """The parts of a claim that must all hold, in order."""
-    return [part for arg in claim.args for part in conjuncts(arg)] if claim.op == "and" else [claim]
+    parts, pending = [], [claim]
+    while pending:
+        part = pending.pop()
+        if part.op == "and":
+            pending += reversed(part.args)
+        else:
+            parts.append(part)
+    return parts
 
 
 def equated(claim: Node) -> tuple[tuple[Node, ...], ...]:
@@ -189,16 +202,33 @@ def walk(root: Node) -> Iterator[Node]:
                 pending.append(arg)
 
 
+def bottom_up(root: Node, wanted: Callable[[Node], object] | None = None) -> list[Node]:
+    """Each distinct node once, after its operands and from left to right. Parts that are not `wanted` are skipped."""
+    order: list[Node] = []
+    seen, path = {root}, [(root, iter(root.args))]
+    while path:
+        for arg in path[-1][1]:
+            if arg not in seen and (wanted is None or wanted(arg)):
+                seen.add(arg)
+                path.append((arg, iter(arg.args)))
+                break
+        else:
+            order.append(path.pop()[0])
+    return order
+
+
 def substitute(root: Node, replacements: Mapping[str, Node]) -> Node:
     """`root` with the named symbols replaced, all at once."""
     done: dict[Node, Node] = {}
 
     def visit(node: Node) -> Node:
-        if node.op == "name":
-            return replacements.get(node.value, node)
+        if not node.args:
+            return replacements.get(node.value, node) if node.op == "name" else node
         if node not in done:
-            args = tuple([visit(arg) for arg in node.args])
-            done[node] = node if args == node.args else interned(node.op, args, node.value)
+            done[node] = interned(node.op, tuple([visit(arg) for arg in node.args]), node.value)
         return done[node]
 
+    if root.height > SHALLOW:
+        for part in bottom_up(root):
+            visit(part)
     return visit(root)

@@ -7,7 +7,7 @@ from dimsolve.expr.syntax.definedness import defined
 from dimsolve.expr.syntax.evaluate import Undefined, evaluate
 from dimsolve.expr.syntax.parser import Parser
 from dimsolve.expr.syntax.printer import show
-from dimsolve.expr.syntax.tokens import tokenize
+from dimsolve.expr.syntax.reading.tokens import tokenize
 from tests.fuzz import terms
 
 NAMES = ["a", "b", "c"]
