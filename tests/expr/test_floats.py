@@ -29,6 +29,8 @@ MEANINGS = {
     "RoundToInt(IntTrueDiv(s, 6))": lambda s: round(s / 6),
     "TruncToInt(Max(1.0, Abs(0.57*ToFloat(s))))": lambda s: int(max(1.0, abs(0.57 * s))),
     "FloorToInt(round(s / 4, 1))": lambda s: math.floor(round(s / 4, 1)),
+    "TruncToInt(Mod(ToFloat(s), 2.5))": lambda s: int(s % 2.5),
+    "ToFloat(s) + 1": lambda s: float(s) + 1,
     "0.1*ToFloat(s) > 0.3": lambda s: 0.1 * s > 0.3,
     'T.Cast("int64", T.Cast("float32", s))': lambda s: int(f32(s)),
     'T.Cast("int64", T.Cast("float32", s) * T.float32(0.69999999999999996))': lambda s: int(f32(s) * f32(0.7)),

@@ -229,7 +229,7 @@ def test_a_symbol_named_like_a_constant_is_printed_so_that_it_reads_back(name):
     [
         ("n + int_oo > 3", "n + `int_oo` > 3"),
         ("0 <= n & 7 < m", "0 <= n and 7 < m"),
-        ("TruncToInt(Mod(ToFloat(n), 2.0)) == 1", "n % 2 == 1"),
+        ("TruncToInt(Where(n > 1, ToFloat(n), 2.0)) == 1", "truncdiv(select(n > 1, n, 2), select(n > 1, 1, 1)) == 1"),
     ],
 )
 def test_a_stored_fact_that_is_refused_today_keeps_its_first_meaning(text, meant):

@@ -61,8 +61,8 @@ class _Machine:
 
     def computed(self, number: Real) -> _Float:
         op, precision = number.op, number.precision or DOUBLE
-        if number.height > _TALLEST or op in ("%", "select"):
-            raise Unreadable("this floating-point arithmetic has a remainder or a choice in it, or is nested too deep")
+        if number.height > _TALLEST or op == "select":
+            raise Unreadable("this floating-point arithmetic has a choice in it, or is nested too deep")
         if op == "decimal":
             return _constant(_double(number.detail), DOUBLE)
         if op == "float":
@@ -84,7 +84,7 @@ class _Machine:
 
     def _applied(self, number: Real, args: list[_Float], precision: int) -> _Float:
         op, first = number.op, args[0]
-        if op in ("+", "*", "/"):
+        if op in ("+", "*", "/", "%"):
             return functools.reduce(functools.partial(self._binary, op), args)
         if op == "digits":
             return _result(rationals.to_digits(self.settled(first).ratio, number.detail), precision, False)
@@ -99,7 +99,7 @@ class _Machine:
     def _binary(self, op: str, left: _Float, right: _Float) -> _Float:
         if op == "*" and _value(left.ratio) is not None:
             left, right = right, left
-        factor = None if op == "+" else _value(right.ratio)
+        factor = _value(right.ratio) if op in ("*", "/") else None
         if factor and _is_power_of_two(factor.numerator * factor.denominator):  # changes the exponent alone
             scaled = rationals.applied(op, [left.ratio, right.ratio])
             return _result(scaled, left.precision, left.full)._replace(settled=left.settled)

@@ -98,7 +98,7 @@ def applied(op: str, args: Sequence[Value], detail: Any = None, token: int | Non
     if Infinity in kinds:
         return _with_infinity(op, args)
     if op == "/" or (Real in kinds and op in _ON_REALS):
-        return _on_reals(op, args, detail, token)
+        return _on_reals(op, args, detail, token if op == "/" else None)
     types = {(arg.bits, arg.signed) for arg in args if isinstance(arg, Wrapping)}
     if len(types) != 1:
         return _on_trees(op, tuple(map(whole, args)), detail)
