@@ -83,6 +83,9 @@ def _summary(document: dict[str, Any]) -> Iterator[str]:
     yield from _section("not determined by the sizes", ((n, "; ".join([s["label"], *s["facts"]])) for n, s in symbols))
     yield from _section("requires of the data", map(_requirement, document["data_requires"]))
     yield from _section("exact while", map(_requirement, document["exact_while"]))
+    if (narrow := document["int32_while"]) is not None:
+        limits = [(f"while {each['fact']}", each["label"]) for each in narrow]
+        yield from _section("element counts fit int32", limits or [("at every size", "")])
     yield from _section("unsupported", ((each["op"], each["node"]) for each in document["unsupported"]))
     yield from _section(
         "shapes declared in the file, not inferred", ((name, _tensor(tensors[name])) for name in document["declared"])

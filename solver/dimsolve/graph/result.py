@@ -17,6 +17,8 @@ from dimsolve.graph.core.graph import Graph
 from dimsolve.graph.core.values import Maybe, Tensor, Value
 from dimsolve.graph.costs import questions
 from dimsolve.graph.costs.amounts import Amounts
+from dimsolve.graph.costs.dominance import Order
+from dimsolve.graph.costs.index_width import int32_limits
 from dimsolve.graph.costs.plan import Plan, plan_buffers
 from dimsolve.graph.costs.questions import CostAt, Fit, Point, Sharding
 from dimsolve.graph.costs.totals import Cost, CostModel
@@ -64,7 +66,7 @@ class Inference:
 
     def __init__(self, model: Model, graph: Graph, sizes: Sizes, given: Sequence[str]) -> None:
         self._model, self._graph, self._sizes = model, graph, sizes
-        self._amounts = Amounts(sizes)
+        self._order = Order(Amounts(sizes))
         self.given = tuple(given)
         self.inputs = tuple(graph.input_names)
         self.outputs = tuple(graph.output_names)
@@ -112,8 +114,14 @@ class Inference:
 
     @cached_property
     def exact_while(self) -> tuple[Requirement, ...]:
-        """The sizes within which formulas that went through float or int32 arithmetic are known to be exact."""
-        return requirements.exactness_limits(self._sizes)
+        """The sizes within which formulas that went through machine arithmetic are known to be exact."""
+        shapes = (value.shape for value in self._graph.values.values() if isinstance(value, Tensor) and value.shape)
+        return requirements.exactness_limits(self._sizes, shapes)
+
+    @cached_property
+    def int32_while(self) -> tuple[Requirement, ...] | None:
+        """The sizes within which every tensor's element count fits int32. None if some shape is unknown."""
+        return int32_limits(self._graph, self._order)
 
     @cached_property
     def disputed(self) -> tuple[Disputed, ...]:
@@ -148,12 +156,12 @@ class Inference:
 
     @cached_property
     def cost(self) -> Cost:
-        return CostModel(self._amounts).of_graph(self._graph)
+        return CostModel(self._order).of_graph(self._graph)
 
     @cached_property
     def plan(self) -> Plan:
         """Buffers for the activations."""
-        return plan_buffers(self._graph, self._amounts)
+        return plan_buffers(self._graph, self._order)
 
     @cached_property
     def context(self) -> Context:
@@ -179,7 +187,7 @@ class Inference:
 
     def shard(self, tensor: str, axis: int, at: At = None) -> Sharding:
         """The numbers of shards that always divide one dim of a tensor."""
-        return questions.sharding(self._amounts, self._point(at), tensor, self._graph.values.get(tensor), axis)
+        return questions.sharding(self._order.amounts, self._point(at), tensor, self._graph.values.get(tensor), axis)
 
     def _point(self, at: At) -> Point:
         return Point(self._sizes, options.read_sizes(at))
@@ -226,6 +234,7 @@ class Inference:
             "data_symbols": {name: each.to_dict() for name, each in self.data_symbols.items()},
             "data_requires": [each.to_dict() for each in self.data_requires],
             "exact_while": [each.to_dict() for each in self.exact_while],
+            "int32_while": None if self.int32_while is None else [each.to_dict() for each in self.int32_while],
             "unsupported": [each.to_dict() for each in self.unsupported],
             "declared": list(self.declared),
             "disputed": [each.to_dict() for each in self.disputed],

@@ -21,25 +21,28 @@ from dimsolve.graph.shapes.products import Group, grouped, multiplied_out
 
 _WORST_RATIO = 4096
 _PARTS = 2**24  # coefficients are traded in whole parts of this size, rounded against the claim
+_MOST_FAILURES = 3  # of the solver on whole claims, after which it is asked no more of them
 _MOST_COMPARED = 32  # amounts among which the costlier questions are asked
 
 
 class Order:
     def __init__(self, amounts: Amounts) -> None:
-        self._amounts = amounts
+        self.amounts = amounts
         self._term_ratio = functools.cache(self._find_term_ratio)
         self._group_ratio = functools.cache(self._find_group_ratio)
+        self._opened = functools.cache(self._multiplied_out)
+        self._patience = _MOST_FAILURES
         self._values: dict[PolyKey, list[int]] = {}
 
     @functools.cached_property
     def _samples(self) -> Samples:
-        return Samples(self._amounts)
+        return Samples(self.amounts)
 
     def magnitude(self, amount: Poly) -> int:
         """For sorting: the amount at large sizes."""
         return max(self._sampled(amount), default=0)
 
-    def undominated(self, amounts: list[Poly]) -> list[Poly]:
+    def undominated(self, amounts: list[Poly], quickly: bool = False) -> list[Poly]:
         """Some of the amounts that have the same maximum as all, at every valid size. The largest come first."""
         by_variable_part: dict[PolyKey, Poly] = {}
         for amount in _local_maxima(amounts):
@@ -50,7 +53,7 @@ class Order:
         for new in sorted(by_variable_part.values(), key=self.magnitude, reverse=True):
             if not any(self.covers(old, new, quickly=True) for old in kept):
                 kept.append(new)
-        for amount in kept[::-1] if len(kept) <= _MOST_COMPARED else ():
+        for amount in kept[::-1] if len(kept) <= _MOST_COMPARED and not quickly else ():
             others = [other for other in kept if other is not amount]
             if self._is_below_a_mean(amount, others) or any(self.covers(other, amount) for other in others):
                 kept = others
@@ -61,7 +64,13 @@ class Order:
         if not all(map(operator.ge, self._sampled(large), self._sampled(small))):
             return False
         excess = poly.subtract(large, small)
-        return self._trades_even(excess) or (not quickly and self._proves(ge(self._amounts.dim(excess), 0)))
+        if self._trades_even(excess):
+            return True
+        if quickly or not self._patience:
+            return False
+        proved = self._proves(ge(self.amounts.dim(excess), 0))
+        self._patience -= not proved
+        return proved
 
     def _is_below_a_mean(self, amount: Poly, others: list[Poly]) -> bool:
         """One amount may be the larger at small sizes and another at large ones. No mean of the two exceeds both."""
@@ -78,10 +87,24 @@ class Order:
         return self._values[key]
 
     def _proves(self, claim: Truth) -> bool:
-        return self._amounts.sizes.solver.proves(claim_of(claim), effort=0)
+        return self.amounts.sizes.solver.proves(claim_of(claim), effort=0)
 
-    def _trades_even(self, excess: Poly) -> bool:
+    def _multiplied_out(self, term: Monomial) -> Poly:
+        """With sums of sizes opened, so that `(past + seq)*batch` can be set against `past*batch`."""
+        amounts, result = self.amounts, poly.ONE
+        for atom in term:
+            factor = amounts.factors[atom]
+            parts = amounts.sizes.solver.expand(factor) if factor.op == "+" else {}
+            if not parts or any(part.op != "name" for factors in parts for part in factors):
+                parts = {(factor,): 1}
+            result = poly.multiply(result, {amounts.monomial(factors): times for factors, times in parts.items()})
+        return result
+
+    def _trades_even(self, difference: Poly) -> bool:
         """Whether the positive terms make up for the negative ones. The largest debt takes the smallest terms first."""
+        excess: Poly = {}
+        for term, coefficient in difference.items():
+            poly.accumulate(excess, self._opened(term), coefficient)
         terms = sorted(excess, key=lambda term: max(self._samples.of_term(term), default=0))
         spare = {term: excess[term] * _PARTS for term in terms if excess[term] > 0}
         for term in reversed(terms):
@@ -98,15 +121,21 @@ class Order:
         """A number k for which `small <= k*large` is proved."""
         if self._worst_ratio(small, large) is None:
             return None
-        ratio, factor = Fraction(1), self._amounts.factors.__getitem__
-        for group in grouped(map(factor, small), map(factor, large)):
+        shared, factor = poly.common_monomial([small, large]), self.amounts.factors.__getitem__
+        groups = grouped(*(map(factor, poly.without(term, shared) or ()) for term in (small, large)))
+        lone = [group for group in groups if not group.left or not group.right]
+        if any(group.left for group in lone):  # only a fact such as `seq <= total` can bound these
+            joined = Group(sum((group.left for group in lone), ()), sum((group.right for group in lone), ()))
+            groups = [joined, *(group for group in groups if group not in lone)]
+        ratio = Fraction(1)
+        for group in [*groups, *(Group((factor(atom),), (factor(atom),)) for atom in shared)]:
             if (part := self._group_ratio(group)) is None:
                 return None
             ratio *= part
         return ratio
 
     def _find_group_ratio(self, group: Group) -> Fraction | None:
-        ratio = self._worst_ratio(*map(self._amounts.monomial, (group.left, group.right)))
+        ratio = self._worst_ratio(*map(self.amounts.monomial, (group.left, group.right)))
         if ratio is None:
             return None
         left, right = multiplied_out(group.left) * ratio.denominator, multiplied_out(group.right) * ratio.numerator

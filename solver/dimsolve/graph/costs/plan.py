@@ -9,7 +9,7 @@ from dimsolve.expr.normal.poly import ZERO, Poly
 from dimsolve.graph.core.dtypes import BITS
 from dimsolve.graph.core.graph import Graph, Operation
 from dimsolve.graph.core.values import Tensor
-from dimsolve.graph.costs.amounts import Amounts, added
+from dimsolve.graph.costs.amounts import added
 from dimsolve.graph.costs.dominance import Order
 from dimsolve.graph.costs.liveness import liveness
 from dimsolve.results import Result
@@ -41,13 +41,13 @@ class _Block:
     live: set[str] = field(default_factory=set)
 
 
-def plan_buffers(graph: Graph, amounts: Amounts) -> Plan:
-    return _Planner(graph, amounts).run()
+def plan_buffers(graph: Graph, order: Order) -> Plan:
+    return _Planner(graph, order).run()
 
 
 class _Planner:
-    def __init__(self, graph: Graph, amounts: Amounts) -> None:
-        self._graph, self._amounts, self._order = graph, amounts, Order(amounts)
+    def __init__(self, graph: Graph, order: Order) -> None:
+        self._graph, self._amounts, self._order = graph, order.amounts, order
         self._blocks: list[_Block] = []
         self._free: list[_Block] = []
         self._home: dict[str, _Block] = {}

@@ -12,7 +12,7 @@ from dimsolve.expr.syntax import call
 from dimsolve.graph.core.dims import Dim, Formula, ge, implies, lt, names, select, substituted, tree_of
 from dimsolve.graph.core.graph import Body, Graph, Operation
 from dimsolve.graph.core.values import Tensor
-from dimsolve.graph.costs.amounts import Amounts, added
+from dimsolve.graph.costs.amounts import added
 from dimsolve.graph.costs.dominance import Order
 from dimsolve.graph.costs.liveness import live_bytes, liveness
 from dimsolve.results import Result, sent_always
@@ -53,10 +53,8 @@ class _Row:
 
 
 class CostModel:
-    def __init__(self, amounts: Amounts) -> None:
-        self._amounts = amounts
-        self._sizes = amounts.sizes
-        self._order = Order(amounts)
+    def __init__(self, order: Order) -> None:
+        self._order, self._amounts, self._sizes = order, order.amounts, order.amounts.sizes
         self._texts: dict[tuple[tuple[Monomial, int], ...], str] = {}
         self._exact = True
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from dimsolve.decide.solver import Solver
 from dimsolve.expr.syntax import Node, all_of, show
-from dimsolve.graph.core.dims import Condition, claim_of
+from dimsolve.graph.core.dims import Condition, Shape, claim_of
 from dimsolve.graph.shapes.rewording import reworded
 from dimsolve.graph.shapes.sizes import Fact, Sizes
+from dimsolve.graph.shapes.wraparound import wraparound_limits
 from dimsolve.results import Result
 
 
@@ -61,11 +63,11 @@ def data_requirements(sizes: Sizes) -> tuple[Requirement, ...]:
     return tuple(map(_requirement, facts))
 
 
-def exactness_limits(sizes: Sizes) -> tuple[Requirement, ...]:
-    """Where formulas rest on float or int32 arithmetic, the sizes within which that is known to be exact."""
+def exactness_limits(sizes: Sizes, shapes: Iterable[Shape]) -> tuple[Requirement, ...]:
+    """Where formulas rest on float or integer arithmetic, the sizes within which that is known to be exact."""
     tightest: dict[Node, tuple[int, Fact]] = {}
     others = []
-    for limit, label in sizes.limits.items():
+    for limit, label in (*sizes.limits.items(), *wraparound_limits(sizes, shapes)):
         if not sizes.is_about_inputs(limit) or sizes.holds(limit):
             continue
         for tree in reworded(sizes.solver, limit.tree):

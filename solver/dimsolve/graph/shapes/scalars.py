@@ -103,6 +103,8 @@ def _within(node: Step, value: Dim, dtype: str | None) -> Dim | None:
     low, high = INTEGER_RANGES[dtype]
     if isinstance(value, int):
         return value if low <= value <= high else None
+    if dtype == "int64":
+        node.sizes.int64_values.setdefault(value, node.label)
     if dtype == "int64" and max(value.tree.size, value.tree.height) < _LEFT_AS_WRITTEN:
         return value
     value = node.sizes.simplify(value)

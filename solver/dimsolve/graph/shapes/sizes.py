@@ -90,6 +90,7 @@ class Sizes:
         self.made_up: dict[str, str] = {}  # symbol -> label of the node that made it
         self.taken_names: set[str] = set()
         self.limits: dict[Condition, str] = {}  # within which machine arithmetic matches the formulas
+        self.int64_values: dict[Formula, str] = {}  # what nodes compute in int64, which could wrap around
         self.unsupported: dict[tuple[str, str], None] = {}  # the name and op of each node that has no rule
         self.disputes: dict[tuple[str, str], Dispute] = {}  # by the node's label, and the detail
         self.declared: dict[str, None] = {}  # the tensors whose shapes were taken from the file

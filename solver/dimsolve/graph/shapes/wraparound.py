@@ -1,0 +1,52 @@
+"""Which int64 arithmetic on sizes can wrap around while the model's tensors could still exist."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from dimsolve.expr.syntax import DIVISIONS, Node
+from dimsolve.graph.core.dims import Condition, Formula, Shape, ge, le, product, tree_of
+from dimsolve.graph.core.dtypes import INTEGER_RANGES
+from dimsolve.graph.shapes.sizes import Sizes
+
+_HARMLESS_FACTOR = 2**16  # times a product of one tensor's dims, since no tensor has 2**47 elements
+
+Terms = frozenset[tuple[str, ...]]  # products of symbols
+
+
+def wraparound_limits(sizes: Sizes, shapes: Iterable[Shape]) -> Iterator[tuple[Condition, str]]:
+    """Each limit, with the label of the node that computes the value."""
+    held = {term for shape in set(shapes) for term in _growth(tree_of(product(shape)))[1]} if sizes.int64_values else ()
+
+    @functools.cache
+    def is_held(term: tuple[str, ...]) -> bool:
+        return any(Counter(term) <= Counter(other) for other in held)
+
+    def may_wrap(value: Formula) -> bool:
+        factor, terms = _growth(value.tree)
+        return factor > _HARMLESS_FACTOR or not all(map(is_held, terms))
+
+    low, high = INTEGER_RANGES["int64"]
+    for written, label in sizes.int64_values.items():
+        if may_wrap(written) and isinstance(value := sizes.resolve(written), Formula) and may_wrap(value):
+            yield from ((limit, label) for limit in (ge(value, low), le(value, high)) if isinstance(limit, Condition))
+
+
+def _growth(tree: Node) -> tuple[int, Terms]:
+    """A number and some terms: the value is at most that number times the greatest of them, or of 1."""
+    if not tree.args:
+        return (abs(tree.value), frozenset({()})) if tree.op == "int" else (1, frozenset({(tree.value,)}))
+    if tree.op in DIVISIONS:
+        return _growth(tree.args[tree.op == "%"])
+    parts = list(map(_growth, tree.args[tree.op == "select" :])) * (tree.value if tree.op == "**" else 1)
+    factors, terms = [factor for factor, _ in parts], [terms for _, terms in parts]
+    if tree.op in ("*", "**"):
+        return math.prod(factors), functools.reduce(_products, terms, frozenset({()}))
+    return sum(factors), frozenset().union(*terms)
+
+
+def _products(left: Terms, right: Terms) -> Terms:
+    return frozenset(tuple(sorted(a + b)) for a in left for b in right)
