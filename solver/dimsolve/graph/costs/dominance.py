@@ -9,26 +9,29 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 import operator
 from fractions import Fraction
 
 from dimsolve.expr.normal import poly
 from dimsolve.expr.normal.poly import ZERO, Monomial, Poly, PolyKey
-from dimsolve.graph.core.dims import Truth, all_of, claim_of, ge, le
+from dimsolve.graph.core.dims import Truth, claim_of, ge, le
 from dimsolve.graph.costs.amounts import Amounts
 from dimsolve.graph.costs.samples import Samples
 from dimsolve.graph.shapes.products import Group, grouped, multiplied_out
 
 _WORST_RATIO = 4096
 _PARTS = 2**24  # coefficients are traded in whole parts of this size, rounded against the claim
-_MOST_FAILURES = 3  # of the solver on whole claims, after which it is asked no more of them
+_MOST_FAILURES = 2  # of the solver on whole claims, after which it is asked no more of them
 _MOST_COMPARED = 32  # amounts among which the costlier questions are asked
 
 
 class Order:
     def __init__(self, amounts: Amounts) -> None:
         self.amounts = amounts
-        self._term_ratio = functools.cache(self._find_term_ratio)
+        self._ratios: dict[tuple[Monomial, Monomial], Fraction | None] = {}
+        self._groups = functools.cache(self._find_groups)
+        self._is_bounded = functools.cache(self._prove_bounded)
         self._group_ratio = functools.cache(self._find_group_ratio)
         self._opened = functools.cache(self._multiplied_out)
         self._patience = _MOST_FAILURES
@@ -50,23 +53,29 @@ class Order:
             if amount.get((), 0) >= by_variable_part.get(key, ZERO).get((), 0):
                 by_variable_part[key] = amount
         kept: list[Poly] = []
+        tops: list[list[int]] = []
         for new in sorted(by_variable_part.values(), key=self.magnitude, reverse=True):
-            if not any(self.covers(old, new, quickly=True) for old in kept):
+            values = self._sampled(new)
+            rivals = (old for old, above in zip(kept, tops, strict=True) if all(map(operator.ge, above, values)))
+            if not any(self._trades_even(poly.subtract(old, new)) for old in rivals):
                 kept.append(new)
+                tops.append(values)
         for amount in kept[::-1] if len(kept) <= _MOST_COMPARED and not quickly else ():
             others = [other for other in kept if other is not amount]
             if self._is_below_a_mean(amount, others) or any(self.covers(other, amount) for other in others):
                 kept = others
         return kept
 
-    def covers(self, large: Poly, small: Poly, quickly: bool = False) -> bool:
+    def covers(self, large: Poly, small: Poly) -> bool:
         """Whether `large >= small` is proved for all valid sizes."""
         if not all(map(operator.ge, self._sampled(large), self._sampled(small))):
             return False
         excess = poly.subtract(large, small)
+        if min(excess.values(), default=0) >= 0:
+            return True
         if self._trades_even(excess):
             return True
-        if quickly or not self._patience:
+        if not self._patience:
             return False
         proved = self._proves(ge(self.amounts.dim(excess), 0))
         self._patience -= not proved
@@ -87,7 +96,7 @@ class Order:
         return self._values[key]
 
     def _proves(self, claim: Truth) -> bool:
-        return self.amounts.sizes.solver.proves(claim_of(claim), effort=0)
+        return claim is True or self.amounts.sizes.solver.proves(claim_of(claim), effort=0)
 
     def _multiplied_out(self, term: Monomial) -> Poly:
         """With sums of sizes opened, so that `(past + seq)*batch` can be set against `past*batch`."""
@@ -101,45 +110,59 @@ class Order:
         return result
 
     def _trades_even(self, difference: Poly) -> bool:
-        """Whether the positive terms make up for the negative ones. The largest debt takes the smallest terms first."""
+        """Whether the positive terms make up for the negative ones. The solver sees only the ratios used."""
         excess: Poly = {}
         for term, coefficient in difference.items():
             poly.accumulate(excess, self._opened(term), coefficient)
-        terms = sorted(excess, key=lambda term: max(self._samples.of_term(term), default=0))
+        while (used := self._trades(excess)) is not None:
+            if all(map(self._confirmed, used)):
+                return True
+        return False
+
+    def _trades(self, excess: Poly) -> list[tuple[Monomial, Monomial]] | None:
+        """Which terms to set against which, the largest debt taking the smallest terms first. None if too few."""
+        terms, used = sorted(excess, key=lambda term: max(self._samples.of_term(term), default=0)), []
         spare = {term: excess[term] * _PARTS for term in terms if excess[term] > 0}
         for term in reversed(terms):
             owed = max(-excess[term], 0) * _PARTS
             for source, held in spare.items():
-                if owed and held and (ratio := self._term_ratio(term, source)):
+                if owed and held and (ratio := self._guessed_ratio(term, source)):
                     paid = min(owed, held * ratio.denominator // ratio.numerator)
                     owed, spare[source] = owed - paid, held + -paid * ratio.numerator // ratio.denominator
+                    used.append((term, source))
             if owed:
-                return False
-        return True
+                return None
+        return used
 
-    def _find_term_ratio(self, small: Monomial, large: Monomial) -> Fraction | None:
-        """A number k for which `small <= k*large` is proved."""
-        if self._worst_ratio(small, large) is None:
-            return None
+    def _guessed_ratio(self, small: Monomial, large: Monomial) -> Fraction | None:
+        """A number k for which `small <= k*large` at every sample, and which the solver has not turned down."""
+        if (small, large) not in self._ratios:
+            plausible = self._worst_ratio(small, large) is not None
+            parts = [self._group_ratio(group) for group in self._groups(small, large)] if plausible else [None]
+            self._ratios[small, large] = None if None in parts else math.prod(filter(None, parts), start=Fraction(1))
+        return self._ratios[small, large]
+
+    def _confirmed(self, terms: tuple[Monomial, Monomial]) -> bool:
+        if not all(map(self._is_bounded, self._groups(*terms))):
+            self._ratios[terms] = None
+        return self._ratios[terms] is not None
+
+    def _find_groups(self, small: Monomial, large: Monomial) -> list[Group]:
         shared, factor = poly.common_monomial([small, large]), self.amounts.factors.__getitem__
         groups = grouped(*(map(factor, poly.without(term, shared) or ()) for term in (small, large)))
         lone = [group for group in groups if not group.left or not group.right]
         if any(group.left for group in lone):  # only a fact such as `seq <= total` can bound these
             joined = Group(sum((group.left for group in lone), ()), sum((group.right for group in lone), ()))
             groups = [joined, *(group for group in groups if group not in lone)]
-        ratio = Fraction(1)
-        for group in [*groups, *(Group((factor(atom),), (factor(atom),)) for atom in shared)]:
-            if (part := self._group_ratio(group)) is None:
-                return None
-            ratio *= part
-        return ratio
+        return groups + [Group((factor(atom),), (factor(atom),)) for atom in shared]
 
     def _find_group_ratio(self, group: Group) -> Fraction | None:
-        ratio = self._worst_ratio(*map(self.amounts.monomial, (group.left, group.right)))
-        if ratio is None:
-            return None
-        left, right = multiplied_out(group.left) * ratio.denominator, multiplied_out(group.right) * ratio.numerator
-        return ratio if self._proves(all_of(ge(left, 0), le(left, right))) else None
+        return self._worst_ratio(*map(self.amounts.monomial, (group.left, group.right)))
+
+    def _prove_bounded(self, group: Group) -> bool:
+        ratio = self._group_ratio(group) or Fraction(1)
+        left, right = multiplied_out(group.left), multiplied_out(group.right)
+        return self._proves(ge(left, 0)) and self._proves(le(left * ratio.denominator, right * ratio.numerator))
 
     def _worst_ratio(self, small: Monomial, large: Monomial) -> Fraction | None:
         pairs = set(zip(self._samples.of_term(small), self._samples.of_term(large), strict=True))

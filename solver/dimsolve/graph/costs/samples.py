@@ -34,7 +34,7 @@ class Samples:
 
     def _of_term(self, term: Monomial) -> list[int]:
         if len(term) == 1:
-            return [_value(self._factors[term[0]], point) for point in self._points]
+            return _values(self._factors[term[0]], self._points)
         columns = [self.of_term((atom,)) for atom in term] or [[1] * len(self._points)]
         return list(map(math.prod, zip(*columns, strict=True)))
 
@@ -64,6 +64,13 @@ class Samples:
             return next((size for size in sizes if all(holds(fact, {name: size}) for fact in own)), start)
 
         return [valid(low, 1), valid(min(max(low, 1), high), 1), valid(high, -1)]
+
+
+def _values(tree: Node, points: list[Point]) -> list[int]:
+    """Most points agree on the symbols of one factor."""
+    keys = [tuple([point[name] for name in tree.names]) for point in points]
+    known = {key: _value(tree, point) for key, point in dict(zip(keys, points, strict=True)).items()}
+    return [known[key] for key in keys]
 
 
 def _value(tree: Node, point: Mapping[str, int]) -> int:
