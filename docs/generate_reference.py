@@ -35,6 +35,7 @@ _COMMON_FIELDS = {
     "label": "the caller's own text for a fact, such as a node's name. Conflicts and explanations give it back",
     "effort": "a multiple of the default budget of steps",
     "given": "facts that hold for this question alone",
+    "loops": "a [loop nest](indices.md), outermost first. The question is about each of its iterations",
     "explain": "adds `because` to `always` and `never`, and `example` and `counterexample` to `sometimes`",
 }
 _SCALARS = {str: "string", int: "integer", bool: "boolean", types.NoneType: "null"}
@@ -62,8 +63,8 @@ def _common_fields() -> str:
 
 
 def _op_entry(op: Op) -> list[str]:
-    own = [field for name, field in op.fields.items() if name not in _COMMON_FIELDS]
-    common = [f"`{name}`" for name in op.fields if name in _COMMON_FIELDS]
+    own = [field for name, field in op.fields.items() if name not in _COMMON_FIELDS or field.required]
+    common = [f"`{name}`" for name, field in op.fields.items() if field not in own]
     rows = [[f"`{field.name}`", type_in_words(field.json_type), _default(field)] for field in own]
     footer = (f"Also takes {', '.join(common)}. " if common else "") + f"Result: {_type_name(op.result)}."
     return [f"### {op.name}", op.doc, _table(["field", "type", "default"], rows), footer]

@@ -1,21 +1,11 @@
 """dimsolve: a symbolic shape-constraint solver for ML compilers."""
 
+from dimsolve.analyses.results import Case, Cases, Fits, Guards, Region, Suggestion, Suggestions, Values
 from dimsolve.context import Context, join
 from dimsolve.errors import Conflict, DefaultRangeWarning, DimsolveError, InvalidInput
 from dimsolve.limits import Limits
 from dimsolve.results import Accepted, Bounds, InputRange, Reason, Resolved, Stride, Substitution, Verdict
-from dimsolve.tensors.results import (
-    Binding,
-    Case,
-    Cases,
-    Description,
-    Guards,
-    Shaped,
-    Suggestion,
-    Suggestions,
-    TensorShape,
-    Values,
-)
+from dimsolve.tensors.results import Binding, Description, Shaped, TensorShape
 
 __all__ = [
     "Accepted",
@@ -28,11 +18,13 @@ __all__ = [
     "DefaultRangeWarning",
     "Description",
     "DimsolveError",
+    "Fits",
     "Guards",
     "InputRange",
     "InvalidInput",
     "Limits",
     "Reason",
+    "Region",
     "Resolved",
     "Shaped",
     "Stride",

@@ -18,10 +18,19 @@ from dimsolve_app.cli.wording import in_words
         (["check", "`x:0` == 1", "--given", "`x:0` < 2"], 1, "sometimes\n  true at  `x:0` = 1\n  false at `x:0` = 0\n"),
         (["check", "a*n // n == a"], 1, "always, provided that n != 0\n"),
         (["check", "n // 0 == 1"], 1, "unknown\n  it is undefined at every size, as a division by zero is\n"),
-        (["check", "n > 0", "--default-min", "1"], 0, "always\n"),
+        (["check", "n > 0", "--default-min", "1"], 0, "always\n  because n >= 1 (the default range)\n"),
         (["resolve", "ceildiv(n, 8)*8", "--given", "n % 8 == 0"], 0, "n\n"),
         (["resolve", "a*n // n"], 1, "a, provided that n != 0\n"),
         (["bounds", "(h + 1) // 2", "--given", "1 <= h <= 224"], 0, "1 <= (h + 1) // 2 <= 112\n"),
+        (["check", "i >= 0", "--loop", "i:0"], 1, "unknown\n  the loops never run\n"),
+        (["region", "i - j", "--loop", "i:`x:0`", "--loop", "j:2:-1"], 0, "0 <= i - j <= `x:0`\n"),
+        (["region", "i", "--loop", "i:-1"], 1, "i has no known bound\n  not exact: the true range may be narrower\n"),
+        (["fits", "2*i", "int8", "--loop", "i:64"], 0, "always\n"),
+        (
+            ["fits", "n - 1", "uint8", "--given", "n < 9"],
+            1,
+            "sometimes\n  n - 1 can overflow, as at n = 0\n  fits if n >= 1\n",
+        ),
         (["bounds", "n + 2"], 0, "n + 2 >= 2\n"),
         (["bounds", "-n"], 0, "-n <= 0\n"),
         (["bounds", "n", "--given", "-n==-3"], 0, "n == 3\n"),
@@ -99,7 +108,7 @@ def test_serve_passes_its_options_on(dimsolve, monkeypatch):
     calls = []
     monkeypatch.setattr("dimsolve_app.server.serve", lambda *options: calls.append(options))
     assert dimsolve("serve").code == dimsolve("serve", "--host", "::1", "--port", 0, "--workers", 3).code == 0
-    assert calls == [("127.0.0.1", 8642, 1), ("::1", 0, 3)]
+    assert calls == [("127.0.0.1", 8642, 1, None), ("::1", 0, 3, None)]
 
 
 def test_an_easy_check_loads_no_heavy_package_and_prints_on_any_console():

@@ -8,6 +8,7 @@ from dimsolve.context.catalog import OPS, apply_op, read_op
 
 def test_every_optional_field_of_an_op_may_be_null():
     required = {"shape": [1], "to": [1], "shapes": [], "exprs": [], "language": "c", "fact": "n > 0", "claim": "n > 0"}
+    required["loops"] = []
     for op in OPS.values():
         fields = {name: required.get(name, "n") if field.required else None for name, field in op.fields.items()}
         assert read_op(Context(), {"op": op.name, **fields})[0] is op

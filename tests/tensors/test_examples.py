@@ -1,3 +1,4 @@
+import math
 import runpy
 from pathlib import Path
 
@@ -27,6 +28,21 @@ OUTPUT = {
         "attention always has a key: True",
         f"next cache: (2, 8, 100, 64) of {2 * 8 * 100 * 64 * 2} bytes",
         "refused: 'total <= 4096' (position table) does not hold for {'tokens': [2, 1], 'past_keys': [2, 8, 4096, 64]}",
+    ],
+    "kernel_indices.py": [
+        "3x3 convolution with stride 2 and padding 1, in blocks of 8 rows",
+        "  drop 8*block < out_h",
+        "  keep 8*block + y < out_h, unless out_h % 8 == 0",
+        "  keep 2*(8*block + y) + r - 1 >= 0",
+        f"  shared tile: {2 * 7 + 3} input rows",
+        "  offsets: int32",
+        "causal attention over 32 heads, in blocks of 64 queries and 32 keys",
+        "  drop 64*q_block + q < seq",
+        "  drop 32*k_block + k < seq",
+        "  keep 32*k_block + k <= 64*q_block + q",
+        f"  shared tile: {32 * 128} key elements",
+        "  key offsets: int32",
+        f"  bias offsets: int64, as (head*seq + q)*seq can overflow; int32 if seq <= {math.isqrt(2**31 // 32)}",
     ],
     "shard_degree.py": [f"degree {degree}: up to {longest_context(degree)} tokens" for degree in (8, 12, 16)],
 }

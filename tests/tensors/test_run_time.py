@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from dimsolve import Conflict, Context, Reason
+from dimsolve import Conflict, Context, InvalidInput, Reason
 from tests.tensors.brute import satisfies, value
 
 GCC = [
@@ -109,7 +109,7 @@ def run_c(directory, jobs):
     """For each (guards, list of shapes): the status and sizes that the compiled code gives for each."""
     source, lines = ["#include <stdio.h>", "#include <inttypes.h>"], []
     for number, (guards, inputs) in enumerate(jobs):
-        source.append(guards.code.replace("ds_", f"ds{number}_").replace("int check_shapes(", f"int check{number}("))
+        source.append(guards.code.replace("int check_shapes(", f"int check{number}("))
         for shapes in inputs:
             dims = [word for name in guards.inputs for word in (len(shapes[name]), *shapes[name])]
             lines.append(" ".join(map(str, [number, len(guards.symbols), len(guards.inputs), *dims])))
@@ -231,6 +231,42 @@ def test_names_and_labels_stay_text(tmp_path):
     assert python_guard(context)({text: [1, 2, 3, 4]}) == {text: 1, "int": 2, "a b": 3, "a_b": 4}
     inputs = [{text: shape} for shape in ([1, 2, 3, 4], [2, 1, 0, 0], [1, 2, 3], [1, 2, 3, -4])]
     assert run_c(tmp_path, [(context.guards("c"), inputs)]) == [[(0, [1, 2, 3, 4]), (1, []), (1, []), (1, [])]]
+
+
+def named_guards(language):
+    problems = {"check_encoder": Problem({"x": ["2*a"]}), "check_decoder": Problem({"x": ["3*a"]})}
+    return {name: problem.context.guards(language, name).code for name, problem in problems.items()}
+
+
+def test_two_sets_of_c_guards_link_into_one_program(tmp_path):
+    codes = named_guards("c")
+    declared = [f"int {name}(const int64_t *const[], const size_t[], int64_t[], const char **);" for name in codes]
+    main = ["#include <stdio.h>", "#include <inttypes.h>", *declared, DRIVER.replace("CHECKS", ", ".join(codes))]
+    for name, source in (codes | {"main": "\n".join(main)}).items():
+        (tmp_path / f"{name}.c").write_text(source)
+    subprocess.run([*GCC, *tmp_path.glob("*.c"), "-o", "both"], cwd=tmp_path, check=True)
+    asked = "0 1 1 1 4\n1 1 1 1 4\n1 1 1 1 9"
+    done = subprocess.run([tmp_path / "both"], input=asked, text=True, stdout=subprocess.PIPE, check=True)
+    assert done.stdout.splitlines() == ["0 2", "1", "0 3"]
+
+
+def test_two_sets_of_python_guards_share_a_module():
+    module = {}
+    exec("\n".join(named_guards("python").values()), module)
+    assert (module["check_encoder"]({"x": [6]}), module["check_decoder"]({"x": [6]})) == ({"a": 3}, {"a": 2})
+
+
+@pytest.mark.parametrize(
+    ("language", "name"),
+    [
+        ("c", name)
+        for name in ["", "2d", "a b", "f(){}int g", "é", "int", "class", "main", "ds_add", "size_t", "INT64_MAX"]
+    ]
+    + [("python", name) for name in ["a.b", "f\n", "lambda", "len", "operator", "x" * 201, 7]],
+)
+def test_a_name_that_would_break_the_code_is_refused(language, name):
+    with pytest.raises(InvalidInput, match="name"):
+        Context().guards(language, name)
 
 
 def test_no_check_is_redundant():

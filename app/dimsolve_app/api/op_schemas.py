@@ -12,12 +12,12 @@ import inspect
 import operator
 import types
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from dimsolve.arguments import MAX_EFFORT
-from dimsolve.context.catalog import OPS, Op
+from dimsolve.context.catalog import OPS, Op, fields_of
 from dimsolve.context.catalog import Field as OpField
 from dimsolve.results import Reason, Result
 
@@ -43,7 +43,16 @@ def _pydantic_type(annotation: Any) -> Any:
         return types.GenericAlias(list, _pydantic_type(arguments[0]))
     if origin in (dict, Mapping):
         return types.GenericAlias(dict, (str, _pydantic_type(arguments[1])))
+    if is_typeddict(annotation):
+        return _record_model(annotation)
     return result_model(annotation) if inspect.isclass(annotation) and issubclass(annotation, Result) else annotation
+
+
+@functools.cache
+def _record_model(record: Any) -> type[BaseModel]:
+    fields: dict[str, Any] = {name: (_pydantic_type(f.json_type), _default(f)) for name, f in fields_of(record).items()}
+    config = ConfigDict(extra="forbid", strict=True)
+    return create_model(record.__name__, __doc__=inspect.getdoc(record), __config__=config, **fields)
 
 
 def result_model(result: type[Result]) -> type[BaseModel]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Iterator, Mapping
 
-from dimsolve import Bounds, InvalidInput, Resolved, Verdict
+from dimsolve import Bounds, Fits, InvalidInput, Region, Resolved, Verdict
 from dimsolve.expr.syntax.printer import show_name
 
 _WHY_UNKNOWN = {
@@ -18,7 +18,7 @@ _WHY_UNKNOWN = {
 _REACH = 40  # characters shown on each side of an error
 
 
-def in_words(result: Verdict | Resolved | Bounds, asked: str) -> str:
+def in_words(result: Verdict | Resolved | Bounds | Region, asked: str) -> str:
     if isinstance(result, Verdict):
         answer, grounds = result.verdict, list(_grounds(result))
         return _laid_out(answer, grounds, result)
@@ -28,11 +28,11 @@ def in_words(result: Verdict | Resolved | Bounds, asked: str) -> str:
     return _laid_out(_interval(result, " ".join(asked.split())), loose, result)
 
 
-def _laid_out(answer: str, notes: list[str], result: Verdict | Resolved | Bounds) -> str:
+def _laid_out(answer: str, notes: list[str], result: Verdict | Resolved | Bounds | Region) -> str:
     if result.requires and not (isinstance(result, Verdict) and result.verdict == "unknown"):
         needed = [f"({claim})" if " or " in claim and len(result.requires) > 1 else claim for claim in result.requires]
         answer += f", provided that {' and '.join(needed)}"
-    if not result.verified:
+    if not isinstance(result, Region) and not result.verified:
         notes = [*notes, "not verified: the given facts may contradict each other; try a larger --effort"]
     return "\n  ".join([answer, *notes])
 
@@ -43,17 +43,26 @@ def _grounds(verdict: Verdict) -> Iterator[str]:
     causes = [" ".join(reason.fact.split()) for reason in verdict.because or ()]
     for index, cause in enumerate([*causes, *(f"{default} (the default range)" for default in verdict.defaults)]):
         yield f"{'    and' if index else 'because'} {cause}"
+    if isinstance(verdict, Fits) and verdict.at is not None:
+        yield from _overflow(verdict)
+        return
     if verdict.example:
         yield f"true at  {_sizes(verdict.example)}"
     if verdict.counterexample:
         yield f"false at {_sizes(verdict.counterexample)}"
 
 
+def _overflow(fits: Fits) -> Iterator[str]:
+    yield f"{fits.at} can overflow" + (f", as at {_sizes(fits.counterexample)}" if fits.counterexample else "")
+    for suggestion in fits.suggestions or ():
+        yield f"fits if {' and '.join(f'({fact})' if ' or ' in fact else fact for fact in suggestion.facts)}"
+
+
 def _sizes(sizes: Mapping[str, int]) -> str:
     return ", ".join(f"{show_name(name)} = {size}" for name, size in sizes.items())
 
 
-def _interval(bounds: Bounds, expr: str) -> str:
+def _interval(bounds: Bounds | Region, expr: str) -> str:
     if bounds.min is None and bounds.max is None:
         return f"{expr} is unbounded" if bounds.exact else f"{expr} has no known bound"
     if bounds.min == bounds.max:

@@ -6,13 +6,12 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from dimsolve.decide.inquiry import Exhausted, Search, holding
+from dimsolve.analyses.results import Case, Cases
+from dimsolve.analyses.trees import replaced
+from dimsolve.decide.inquiry import Exhausted, Inquiry, holding
 from dimsolve.errors import Conflict
-from dimsolve.expr.syntax import Node, all_of, call, negation, walk
-from dimsolve.expr.syntax.definedness import conditions
-from dimsolve.expr.syntax.printer import show
+from dimsolve.expr.syntax import Node, all_of, call, conditions, negation, show, walk
 from dimsolve.tensors.algebra import distinct
-from dimsolve.tensors.results import Case, Cases
 
 # Resolving can bring in the broadcast that defines a symbol, which is then split and resolved again.
 _RESOLVE_ROUNDS = 4
@@ -22,16 +21,16 @@ _RESOLVE_ROUNDS = 4
 class _Branch:
     exprs: tuple[Node, ...]
     when: tuple[Node, ...] = ()
-    winners: Mapping[tuple[str, str], Node] = field(default_factory=dict)  # for the pairs already split
+    winners: Mapping[tuple[Node, Node], Node] = field(default_factory=dict)  # for the pairs already split
     rounds: int = 0
 
 
-def cases(search: Search, exprs: Sequence[Node], limit: int) -> Cases:
+def cases(inquiry: Inquiry, exprs: Sequence[Node], limit: int) -> Cases:
     granted = distinct(condition for expr in exprs for condition in conditions(expr))
     found: list[Case] = []
     try:
-        granted = [claim for claim in granted if not search.proves(claim)]
-        splitter = _Splitter(search, granted)
+        granted = [claim for claim in granted if not inquiry.proves(claim)]
+        splitter = _Splitter(inquiry, granted)
         found.extend(itertools.islice(splitter.leaves(tuple(exprs)), limit + 1))
         complete = splitter.complete and len(found) <= limit
     except Exhausted:
@@ -42,8 +41,8 @@ def cases(search: Search, exprs: Sequence[Node], limit: int) -> Cases:
 class _Splitter:
     """A depth-first walk over the broadcasts, innermost first, that prunes what has no model."""
 
-    def __init__(self, search: Search, granted: Sequence[Node]) -> None:
-        self.search = search
+    def __init__(self, inquiry: Inquiry, granted: Sequence[Node]) -> None:
+        self.inquiry = inquiry
         self.granted = granted  # what the expressions need in order to be defined
         self.complete = True
 
@@ -66,11 +65,11 @@ class _Splitter:
     def _split(self, branch: _Branch, broadcast: Node) -> list[_Branch]:
         """Settle the first two operands of `broadcast`."""
         a, b, *others = broadcast.args
-        pair = show(a), show(b)
+        pair = a, b
         options = [([], branch.winners[pair])] if pair in branch.winners else self._options(branch.when, a, b)
         return [
             _Branch(
-                _replaced(branch.exprs, broadcast, call("broadcast", winner, *others) if others else winner),
+                tuple(replaced(expr, {broadcast: _joined(winner, others)}) for expr in branch.exprs),
                 (*branch.when, *claims),
                 {**branch.winners, pair: winner},
                 branch.rounds,
@@ -81,7 +80,7 @@ class _Splitter:
     def _options(self, when: tuple[Node, ...], a: Node, b: Node) -> list[tuple[list[Node], Node]]:
         """The feasible outcomes of `broadcast(a, b)`: the claims that select each, and its value there."""
         for one, other in ((b, a), (a, b)):
-            if self.search.proves(call("==", one, 1), *when):
+            if self.inquiry.proves(call("==", one, 1), *when):
                 return [([], other)]  # one kernel serves both sizes of the other operand
         options = [
             ([call("==", a, b)], a),
@@ -93,24 +92,28 @@ class _Splitter:
         # Under a lazy guard, there are models in which this broadcast is invalid and never evaluated.
         options.append(([negation(holding(call("broadcastable", a, b)))], a))
         return [
-            ([claim for claim in claims if not self.search.proves(claim, *when)], winner)
+            ([claim for claim in claims if not self.inquiry.proves(claim, *when)], winner)
             for claims, winner in options
             if self._feasible((*when, *claims))
         ]
 
     def _feasible(self, when: tuple[Node, ...]) -> bool:
-        possible = self.search.possible(*self.granted, *when)
+        possible = self.inquiry.possible(*self.granted, *when)
         if possible is None:
             self.complete = False
         return bool(possible)
 
     def _resolved(self, branch: _Branch) -> tuple[Node, ...]:
-        solver = self.search.solver
+        solver = self.inquiry.solver
         try:
-            with solver.supposing([(all_of([*self.granted, *branch.when]), None)], self.search.effort):
-                return tuple(self.search.simplify(expr) for expr in branch.exprs)
+            with solver.supposing([(all_of([*self.granted, *branch.when]), None)], self.inquiry.effort):
+                return tuple(self.inquiry.simplify(expr) for expr in branch.exprs)
         except Conflict:  # an unverified fact has turned out to leave no model
             return branch.exprs
+
+
+def _joined(winner: Node, others: Sequence[Node]) -> Node:
+    return call("broadcast", winner, *others) if others else winner
 
 
 def _case(when: Sequence[Node], exprs: Sequence[Node]) -> Case:
@@ -125,15 +128,3 @@ def _innermost_broadcast(exprs: Sequence[Node]) -> Node | None:
     ):
         inside, found = inner.args, inner
     return found
-
-
-def _replaced(exprs: Sequence[Node], old: Node, new: Node) -> tuple[Node, ...]:
-    done = {old: new}
-
-    def visit(node: Node) -> Node:
-        if node.partial and node not in done:
-            args = tuple([visit(arg) for arg in node.args])
-            done[node] = node if args == node.args else Node(node.op, args, node.value)
-        return done.get(node, node)
-
-    return tuple(map(visit, exprs))

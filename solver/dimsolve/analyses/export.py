@@ -1,64 +1,51 @@
-"""A context as the sequence of ops that built it: `export` writes that out, and `fork` runs it again."""
+"""A context as the sequence of ops that built it."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import Any
 
-from dimsolve.expr.syntax import Node
-from dimsolve.expr.syntax.printer import show, show_name
-from dimsolve.store.ledger import Entry
-from dimsolve.store.scopes import Checkpoint
+from dimsolve.decide.solver import Entry
+from dimsolve.expr.syntax import Node, show, show_name
 from dimsolve.tensors.table import Step, TensorTable
 
 Op = dict[str, Any]
-
-
-def fork(source: TensorTable, into: TensorTable) -> None:
-    """Fill the empty table `into`. Nothing is decided again."""
-    solver, entries = into.solver, source.solver.store.entries
-    for event in _timeline(source):
-        if isinstance(event, Entry):
-            solver.replay(event)
-        elif isinstance(event, Step):
-            with solver.trusting(all(entries[index].verified for index in event.entries)):
-                getattr(into, event.op)(**event.fields, label=event.label)
-        else:
-            solver.scopes.checkpoint(event.name)
-    solver.mention(source.solver.store.names)
+_Event = Entry | Step | str  # a fact, an op on tensors, or the name of a checkpoint
 
 
 def export(table: TensorTable, default_min: int | None) -> list[Op]:
     """Ops that rebuild the context in a new one with the given `default_min`."""
-    store = table.solver.store
-    same_default = default_min == store.default_min
-    ages = {name: age for age, name in enumerate(store.names)}
+    solver = table.solver
+    same_default = default_min == solver.default_min
+    ages = dict(solver.names)
     ops: list[Op] = []
     for event in _timeline(table):
         fresh = sorted((name for name in _names(event) if name in ages), key=ages.__getitem__)
         for name in fresh:
             del ages[name]
             if not same_default and not (isinstance(event, Entry) and event.declared):
-                ops.append({"op": "declare", "name": name, "min": store.default_min})
+                ops.append({"op": "declare", "name": name, "min": solver.default_min})
         ops.append(_op(event, same_default, bool(fresh)))
-    return ops + [{"op": "declare", "name": name, "min": store.default_min} for name in ages]
+    return ops + [{"op": "declare", "name": name, "min": solver.default_min} for name in ages]
 
 
-def _timeline(table: TensorTable) -> Iterator[Entry | Step | Checkpoint]:
+def _timeline(table: TensorTable) -> Iterator[_Event]:
     """Facts, tensor ops and checkpoints in order. The facts that a tensor op stated are left to it."""
-    entries = table.solver.store.entries
-    events: list[Checkpoint | Step] = [*table.solver.scopes.checkpoints, *table.steps]
+    entries = table.solver.entries
+    events: list[tuple[int, range, _Event]] = [
+        *((point.mark, range(point.entries, point.entries), point.name) for point in table.solver.scopes.checkpoints),
+        *((step.mark, step.entries, step) for step in table.steps),
+    ]
     done = 0
     # A checkpoint with the same mark as a step came first, as a step moves the trail and a checkpoint does not.
-    for event in sorted(events, key=lambda event: event.mark):
-        stated = event.entries if isinstance(event, Step) else range(event.entries, event.entries)
+    for _, stated, event in sorted(events, key=lambda event: event[0]):
         yield from entries[done : stated.start]
         yield event
         done = stated.stop
     yield from entries[done:]
 
 
-def _names(event: Entry | Step | Checkpoint) -> set[str]:
+def _names(event: _Event) -> set[str]:
     if isinstance(event, Entry):
         return {event.declared[0]} if event.declared else set(event.claim.names)
     return set(_names_in(list(event.fields.values()))) if isinstance(event, Step) else set()
@@ -72,9 +59,9 @@ def _names_in(value: object) -> Iterator[str]:
             yield from _names_in(item)
 
 
-def _op(event: Entry | Step | Checkpoint, same_default: bool, is_first_mention: bool) -> Op:
-    if isinstance(event, Checkpoint):
-        return {"op": "checkpoint", "name": event.name}
+def _op(event: _Event, same_default: bool, is_first_mention: bool) -> Op:
+    if isinstance(event, str):
+        return {"op": "checkpoint", "name": event}
     if isinstance(event, Step):
         op = {"op": event.op} | {field: _json(value) for field, value in event.fields.items() if value is not None}
     elif event.declared:

@@ -10,12 +10,10 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from dimsolve.decide.inquiry import Exhausted, Search
-from dimsolve.decide.solver import Solver
+from dimsolve.decide.inquiry import Exhausted, Inquiry
+from dimsolve.decide.solver import Entry, Solver
 from dimsolve.errors import InvalidInput
 from dimsolve.expr.syntax import COMPARISONS, Node, call, conjuncts, symbol, total, within
-from dimsolve.expr.syntax.printer import show
-from dimsolve.store.ledger import Entry
 from dimsolve.tensors.algebra import distinct
 from dimsolve.tensors.table import Tensor, TensorTable
 
@@ -41,7 +39,7 @@ def join(arms: Sequence[TensorTable], into: TensorTable) -> None:
 
 
 def _check_compatible(arms: Sequence[TensorTable]) -> None:
-    minimums = list(dict.fromkeys(arm.solver.store.default_min for arm in arms))
+    minimums = list(dict.fromkeys(arm.solver.default_min for arm in arms))
     if len(minimums) > 1:
         raise InvalidInput(f"cannot join contexts with default_min {minimums[0]} and {minimums[1]}", "join_mismatch")
     seen: dict[tuple[str, str], object] = {}
@@ -59,7 +57,7 @@ def _joined_tensor(joining: _Joining, arms: Sequence[TensorTable], into: TensorT
     for axis, sizes in enumerate(zip(*(version.dims for version in versions), strict=True)):
         dim = joining.common_form(sizes)
         if dim is None:
-            dim = symbol(into.fresh_name(name, axis, *(arm.solver.store.ledger.ages for arm in arms)))
+            dim = symbol(into.fresh_name(name, axis, *(arm.solver.names for arm in arms)))
             joining.define(dim, sizes)
         dims.append(dim)
     same_dtype = all(other.dtype == first.dtype for other in others)
@@ -76,9 +74,9 @@ class _Joining:
     def __init__(self, arms: Sequence[Solver], into: Solver) -> None:
         self.arms = arms
         self.into = into
-        self.search = Search(into, None)
+        self.inquiry = Inquiry(into, None)
         # One arm with a model is enough to show that the result has one.
-        self.verified = any(all(entry.verified for entry in arm.store.entries) for arm in arms)
+        self.verified = any(arm.is_verified for arm in arms)
 
     def common_form(self, sizes: Sequence[Node]) -> Node | None:
         """An expression that equals each arm's size in that arm."""
@@ -87,8 +85,8 @@ class _Joining:
             return written[0]
         with contextlib.suppress(Exhausted):
             pairs = list(zip(self.arms, sizes, strict=True))
-            for form in distinct([*written, *(self.search.simplify(size, arm) for arm, size in pairs)]):
-                if all(self.search.proves(call("==", form, size), solver=arm) for arm, size in pairs):
+            for form in distinct([*written, *(self.inquiry.simplify(size, arm) for arm, size in pairs)]):
+                if all(self.inquiry.proves(call("==", form, size), solver=arm) for arm, size in pairs):
                     return form
         return None
 
@@ -100,25 +98,25 @@ class _Joining:
                 arm.assume(call("==", fresh, size), None, None, None)
 
     def state_common_facts(self) -> None:
-        names = list({name: None for arm in self.arms for name in arm.store.names})
-        common = set.intersection(*({_identity(entry) for entry in arm.store.entries} for arm in self.arms))
+        names = list({name: None for arm in self.arms for name in arm.names})
+        common = set.intersection(*({_identity(entry) for entry in arm.entries} for arm in self.arms))
         with self.into.trusting(self.verified):
             for name in names:
                 self._declare(name)
-            for entry in self.arms[0].store.entries:
+            for entry in self.arms[0].entries:
                 if _identity(entry) in common and not entry.declared:
                     self.into.assume(entry.claim, entry.text, entry.label, None)
-        differing = [entry for arm in self.arms for entry in arm.store.entries if _identity(entry) not in common]
+        differing = [entry for arm in self.arms for entry in arm.entries if _identity(entry) not in common]
         claims = {part: entry.label for entry in differing for part in conjuncts(entry.claim)}
         touched = [name for entry in differing for name in entry.claim.names]
-        affected = {name for arm in self.arms for name in arm.store.ledger.connected_names(touched)}
+        affected = {name for arm in self.arms for name in arm.connected_names(touched)}
         sizes = [symbol(name) for name in names if name in affected]
         with contextlib.suppress(Exhausted):
             for claim in self._equalities(sizes):
                 self._state_if_common(claim, None)
             for claim in distinct(claims):
                 self._state_if_common(claim, claims[claim])
-        self.search.renew()
+        self.inquiry.renew()
         with contextlib.suppress(Exhausted):
             for expr in distinct([*sizes, *(expr for claim in claims for expr in _limited_by(claim))]):
                 for claim in self._hull(expr):
@@ -126,45 +124,45 @@ class _Joining:
 
     def _declare(self, name: str) -> None:
         """Each symbol is declared, even with the default range, which keeps the order of their ages."""
-        low, high = _hull([arm.store.declared_range(name) for arm in self.arms])
-        self.into.declare(symbol(name), low, high, None, None, low != self.into.store.default_min)
+        low, high = _hull([arm.declared_range(name) for arm in self.arms])
+        self.into.declare(symbol(name), low, high, None, None, low != self.into.default_min)
 
     def _equalities(self, sizes: Sequence[Node]) -> Iterator[Node]:
         """Symbols that resolve alike in each arm, and then what some arm resolves each symbol to."""
-        oldest: dict[tuple[str, ...], Node] = {}
+        oldest: dict[tuple[Node, ...], Node] = {}
         definitions = []
         for size in sizes:
-            forms = [self.search.simplify(size, arm) for arm in self.arms]
-            if (twin := oldest.setdefault(tuple(map(show, forms)), size)) is not size:
+            forms = [self.inquiry.simplify(size, arm) for arm in self.arms]
+            if (twin := oldest.setdefault(tuple(forms), size)) is not size:
                 yield call("==", size, twin)
             definitions += [call("==", size, form) for form in distinct(forms) if form.names != size.names]
         yield from definitions
 
     def _hull(self, expr: Node) -> Iterator[Node]:
         """The range and the alignment that cover `expr` in all the arms."""
-        ranges = [self.search.bounds(expr, arm) for arm in self.arms]
+        ranges = [self.inquiry.bounds(expr, arm) for arm in self.arms]
         if any(bounds.requires for bounds in ranges):
             return
         low, high = _hull([(bounds.min, bounds.max) for bounds in ranges])
         yield call("==", expr, low) if low is not None and low == high else within(expr, low, high)
-        strides = [self.search.stride(expr, arm) for arm in self.arms]
+        strides = [self.inquiry.stride(expr, arm) for arm in self.arms]
         remainder = strides[0].remainder
         modulus = math.gcd(*(part for stride in strides for part in (stride.modulus, stride.remainder - remainder)))
         if modulus > 1:
             yield call("==", call("%", expr, modulus), remainder % modulus)
 
     def _state_if_common(self, claim: Node, label: str | None) -> None:
-        if all(self.search.proves(claim, solver=arm) for arm in self.arms):
+        if all(self.inquiry.proves(claim, solver=arm) for arm in self.arms):
             self._state(claim, label)
 
     def _state(self, claim: Node, label: str | None) -> None:
-        if not self.search.proves(claim):
+        if not self.inquiry.proves(claim):
             with self.into.trusting(self.verified):
                 self.into.assume(claim, None, label, None)
 
 
 def _identity(entry: Entry) -> object:
-    return entry.declared or entry.text
+    return entry.declared or entry.claim
 
 
 def _hull(ranges: Iterable[_Range]) -> _Range:

@@ -5,21 +5,20 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
+from dimsolve.analyses.results import Values
 from dimsolve.decide.budget import OutOfEffort
-from dimsolve.decide.inquiry import Exhausted, Search
-from dimsolve.expr.syntax import Node, call, within
-from dimsolve.expr.syntax.evaluate import evaluate
-from dimsolve.tensors.results import Values
+from dimsolve.decide.inquiry import Exhausted, Inquiry
+from dimsolve.expr.syntax import Node, call, evaluate, within
 
 
-def values(search: Search, expr: Node, limit: int) -> Values:
-    bounds = search.solver.bounds(expr, search.effort)
-    step = search.solver.stride(expr, search.effort).modulus or 1
+def values(inquiry: Inquiry, expr: Node, limit: int) -> Values:
+    bounds = inquiry.solver.bounds(expr, inquiry.effort)
+    step = inquiry.solver.stride(expr, inquiry.effort).modulus or 1
     if bounds.min is not None:
-        found, complete = _first(_ascending(search, expr, bounds.min, step), limit)
+        found, complete = _first(_ascending(inquiry, expr, bounds.min, step), limit)
         return Values(tuple(found), complete, bounds.requires)
-    above, all_above = _first(_ascending(search, expr, 0, step), limit)
-    below, all_below = _first(_ascending(search, call("neg", expr), 1, step), limit)
+    above, all_above = _first(_ascending(inquiry, expr, 0, step), limit)
+    below, all_below = _first(_ascending(inquiry, call("neg", expr), 1, step), limit)
     nearest = sorted([*above, *(-value for value in below)], key=abs)
     complete = all_above and all_below and len(nearest) <= limit
     return Values(tuple(sorted(nearest[:limit])), complete, bounds.requires)
@@ -35,19 +34,19 @@ def _first(stream: Iterator[int], limit: int) -> tuple[list[int], bool]:
     return found[:limit], len(found) <= limit
 
 
-def _ascending(search: Search, expr: Node, start: int, step: int) -> Iterator[int]:
+def _ascending(inquiry: Inquiry, expr: Node, start: int, step: int) -> Iterator[int]:
     """The values from `start` up, which are known to be multiples of `step` apart."""
-    value = least(search, expr, start)
+    value = least(inquiry, expr, start)
     while value is not None:
         yield value
-        value = least(search, expr, value + step)
+        value = least(inquiry, expr, value + step)
 
 
-def least(search: Search, expr: Node, low: int, *given: Node) -> int | None:
+def least(inquiry: Inquiry, expr: Node, low: int, *given: Node) -> int | None:
     """The least value from `low` up that `expr` takes where `given` holds; None if it takes none."""
 
     def some_value(high: int | None) -> int | None:
-        model = search.model(*given, call("==", expr, low) if high == low else within(expr, low, high))
+        model = inquiry.model(*given, call("==", expr, low) if high == low else within(expr, low, high))
         return None if model is None else int(evaluate(expr, model))
 
     if some_value(low) is not None:

@@ -11,14 +11,14 @@ import operator
 import types
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, NotRequired, Union, get_args, get_origin, get_type_hints, is_typeddict
 
+from dimsolve.context.indices import IndexOps
 from dimsolve.context.op import LeftOut, OpKind, SympyExpression
-from dimsolve.context.tensors import TensorOps
 from dimsolve.errors import Conflict, InvalidInput
 from dimsolve.results import Result
 
-Ops = TensorOps  # the part of `Context` that has every op
+Ops = IndexOps  # the part of `Context` that has every op
 REQUIRED: Any = inspect.Parameter.empty
 
 # The JSON types that a field takes, each with what more there is to check of such a value.
@@ -123,6 +123,8 @@ def _checks_for(json_type: Any) -> _Checks:
         return {list: _check_each(_checks_for(arguments[0]), iter)}
     if origin is dict:
         return {dict: _check_each(_checks_for(arguments[1]), dict.values)}
+    if is_typeddict(json_type):
+        return {dict: _check_fields(fields_of(json_type))}
     return {int: None, float: _check_that(math.isfinite)} if json_type is float else {json_type: None}
 
 
@@ -140,6 +142,27 @@ def _check_each(checks: _Checks, items: Callable[[Any], Any]) -> Callable[[Ops, 
             _check(checks, context, item)
 
     return check
+
+
+def _check_fields(fields: Mapping[str, Field]) -> Callable[[Ops, Any], None]:
+    checks = {name: _checks_for(field.json_type) for name, field in fields.items()}
+
+    def check(context: Ops, value: dict[str, Any]) -> None:
+        if any(field.required and name not in value for name, field in fields.items()):
+            raise _WrongType
+        for name, item in value.items():
+            _check(checks.get(name, _NOTHING), context, item)
+
+    return check
+
+
+def fields_of(record: Any) -> dict[str, Field]:
+    """The fields of a `TypedDict` that is part of an op, such as a loop."""
+    fields = {}
+    for name, hint in get_type_hints(record, include_extras=True).items():
+        hint, default = (get_args(hint)[0], None) if get_origin(hint) is NotRequired else (hint, REQUIRED)
+        fields[name] = Field(name, hint, _json_type(hint), default)
+    return fields
 
 
 _PARSERS: dict[object, Callable[[Ops, Any], object]] = {
@@ -170,6 +193,9 @@ def type_in_words(json_type: Any) -> str:
         return f"a list (each item {type_in_words(arguments[0])})"
     if origin is dict:
         return f"an object (each value {type_in_words(arguments[1])})"
+    if is_typeddict(json_type):
+        names = (f"{name}{'' if field.required else '?'}" for name, field in fields_of(json_type).items())
+        return f"an object {{{', '.join(names)}}}"
     return _TYPE_NAMES[json_type]
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 from dimsolve.analyses import export
-from dimsolve.context.tensors import TensorOps
+from dimsolve.context.indices import IndexOps
 from dimsolve.decide.solver import Solver
 from dimsolve.errors import InvalidInput
 from dimsolve.limits import DEFAULT_LIMITS, Limits
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from dimsolve.context.records import Record
 
 
-class Context(TensorOps):
+class Context(IndexOps):
     """Integer symbols and facts about them. Every answer speaks about all the models of those facts."""
 
     _record: Record | None = None
@@ -55,7 +55,7 @@ class Context(TensorOps):
     def fork(self) -> Context:
         """An independent copy, with the same tensors and checkpoints. Substitution callbacks are not copied."""
         copy = working_context(self.default_min, self._solver.limits)
-        export.fork(self._table, copy._table)
+        copy._solver.copy_from(self._solver)
         return copy if self._record is None else begin_record(copy)
 
     def export(self, default_min: int | None = 0) -> list[dict[str, Any]]:
@@ -104,7 +104,7 @@ def solver_of(context: Context) -> Solver:
 def working_context(default_min: int | None = 0, limits: Limits = DEFAULT_LIMITS) -> Context:
     """A context for dimsolve's own use, which is not recorded."""
     context = Context.__new__(Context)
-    TensorOps.__init__(context, default_min, limits=limits)
+    IndexOps.__init__(context, default_min, limits=limits)
     return context
 
 

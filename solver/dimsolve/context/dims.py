@@ -4,17 +4,31 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
+from dimsolve.analyses.nest import Fact, Nest, NoIteration, iterating, read_loops
 from dimsolve.arguments import checked_limit, checked_name, checked_text
 from dimsolve.context.default_range import overridden_limits
-from dimsolve.context.op import LEFT_OUT, Claim, Effort, Expr, Given, LeftOut, op
+from dimsolve.context.op import LEFT_OUT, Claim, Effort, Expr, Given, LeftOut, Loops, op
 from dimsolve.decide.solver import Solver
 from dimsolve.errors import InvalidInput, warn_of_default_range
-from dimsolve.expr.syntax import Node, call, symbol, within
+from dimsolve.expr.syntax import Node, call, conjuncts, show, symbol, within
 from dimsolve.limits import DEFAULT_LIMITS, Limits
-from dimsolve.results import Accepted, Answer, Bounds, Done, InputRange, Resolved, Stores, Stride, Substitution, Verdict
+from dimsolve.results import (
+    Accepted,
+    Answer,
+    Bounds,
+    Done,
+    InputRange,
+    Resolved,
+    Stores,
+    Stride,
+    Substitution,
+    UnknownReason,
+    Verdict,
+)
 
 _Answer = TypeVar("_Answer", bound=Answer)
 _DONE = Done()
@@ -98,27 +112,33 @@ class DimOps:
 
     @op("question")
     def check(
-        self, claim: Claim, explain: bool | None = False, *, effort: Effort = None, given: Given = None
+        self,
+        claim: Claim,
+        explain: bool | None = False,
+        *,
+        effort: Effort = None,
+        given: Given = None,
+        loops: Loops = None,
     ) -> Verdict:
         """Whether a claim holds in all models, in none, or in some."""
-        if given is None and not explain:
+        if given is None and loops is None and not explain:
             known = self._solver.recall(claim) if effort is None and type(claim) is str else None
             return self._solver.check(self._claim(claim), False, effort) if known is None else known
-        return self._check(self._claim(claim), explain, effort, given)
+        return self._check(self._claim(claim), explain, effort, given, loops)
 
     @op("question")
     def is_equal(
         self, lhs: Expr, rhs: Expr, explain: bool | None = False, *, effort: Effort = None, given: Given = None
     ) -> Verdict:
         """Whether two dims are equal."""
-        return self._check(self._solver.parser.join("==", self._expr(lhs), self._expr(rhs)), explain, effort, given)
+        return self._check(call("==", self._expr(lhs), self._expr(rhs)), explain, effort, given)
 
     @op("question")
     def is_broadcastable(
         self, lhs: Expr, rhs: Expr, explain: bool | None = False, *, effort: Effort = None, given: Given = None
     ) -> Verdict:
         """Whether two dims are equal or one of them is 1."""
-        claim = self._solver.parser.join("broadcastable", self._expr(lhs), self._expr(rhs))
+        claim = call("broadcastable", self._expr(lhs), self._expr(rhs))
         return self._check(claim, explain, effort, given)
 
     @op("question")
@@ -126,21 +146,27 @@ class DimOps:
         self, expr: Expr, explain: bool | None = False, *, effort: Effort = None, given: Given = None
     ) -> Verdict:
         """Whether a dim is greater than one."""
-        return self._check(self._solver.parser.join(">", self._expr(expr), self._expr(1)), explain, effort, given)
+        return self._check(call(">", self._expr(expr), self._expr(1)), explain, effort, given)
 
     @op("question")
-    def resolve(self, expr: Expr, *, effort: Effort = None, given: Given = None) -> Resolved:
+    def resolve(self, expr: Expr, *, effort: Effort = None, given: Given = None, loops: Loops = None) -> Resolved:
         """A short form that equals the expression in every model."""
-        if given is None:
+        if given is None and loops is None:
             return self._solver.resolve(self._expr(expr), effort)
         node = self._expr(expr)
-        return self._ask(lambda: self._solver.resolve(node, effort), given, effort)
+        return self._ask_in_loops(
+            lambda _: self._solver.resolve(node, effort), lambda _: Resolved(show(node)), given, loops, effort
+        )
 
     @op("question")
-    def bounds(self, expr: Expr, *, effort: Effort = None, given: Given = None) -> Bounds:
+    def bounds(self, expr: Expr, *, effort: Effort = None, given: Given = None, loops: Loops = None) -> Bounds:
         """The least and greatest value of an expression."""
         node = self._expr(expr)
-        return self._ask(lambda: self._solver.bounds(node, effort), given, effort)
+        if given is None and loops is None:
+            return self._solver.bounds(node, effort)
+        return self._ask_in_loops(
+            lambda _: self._solver.bounds(node, effort), lambda _: Bounds(None, None, False), given, loops, effort
+        )
 
     @op("question")
     def input_range(self, expr: Expr, *, effort: Effort = None, given: Given = None) -> InputRange:
@@ -149,10 +175,12 @@ class DimOps:
         return self._ask(lambda: self._solver.input_range(node, effort), given, effort)
 
     @op("question")
-    def stride(self, expr: Expr, *, effort: Effort = None, given: Given = None) -> Stride:
+    def stride(self, expr: Expr, *, effort: Effort = None, given: Given = None, loops: Loops = None) -> Stride:
         """The alignment of an expression: the largest modulus proved, and the remainder."""
         node = self._expr(expr)
-        return self._ask(lambda: self._solver.stride(node, effort), given, effort)
+        return self._ask_in_loops(
+            lambda _: self._solver.stride(node, effort), lambda _: Stride(1, 0), given, loops, effort
+        )
 
     @op("scope")
     def checkpoint(self, name: str) -> Done:
@@ -203,21 +231,47 @@ class DimOps:
                 callback(substitution)
         return accepted
 
-    def _check(self, claim: Node, explain: bool | None, effort: Effort, given: Given) -> Verdict:
-        return self._ask(lambda: self._solver.check(claim, bool(explain), effort), given, effort)
+    def _check(self, claim: Node, explain: bool | None, effort: Effort, given: Given, loops: Loops = None) -> Verdict:
+        if given is None and loops is None:
+            return self._solver.check(claim, bool(explain), effort)
+        check = functools.partial(self._solver.check, claim, bool(explain), effort)
+        return self._ask_in_loops(lambda _: check(), functools.partial(Verdict, "unknown"), given, loops, effort)
 
     def _ask(self, question: Callable[[], _Answer], given: Given, effort: Effort) -> _Answer:
         """Answer `question` with the facts in `given` holding for it alone."""
         if given is None:
             return question()
-        if not isinstance(given, Iterable):
-            raise InvalidInput(f"given must be a list of facts, not {given!r}")
-        texts = [given] if isinstance(given, str) else given
-        claims = [(self._claim(text), text if type(text) is str else None) for text in texts]
-        warnings = [warning for claim, _ in claims for warning in overridden_limits(self._solver, claim)]
-        with self._solver.supposing(claims, effort):
+        facts = self._facts(given)
+        warnings = [warning for claim, _ in facts for warning in overridden_limits(self._solver, claim)]
+        with self._solver.supposing(facts, effort):
             answer = question()
-        return _warned(answer, warnings) if warnings and isinstance(answer, Answer) else answer
+        return _warned(answer, warnings) if warnings else answer
+
+    def _ask_in_loops(
+        self,
+        question: Callable[[Nest], _Answer],
+        if_no_iteration: Callable[[UnknownReason], _Answer],
+        given: Given,
+        loops: Loops,
+        effort: Effort,
+    ) -> _Answer:
+        """Answer `question` about every iteration of `loops`."""
+        read, facts = read_loops(self._solver, loops), self._facts(given)
+        names = {loop.name for loop in read}
+        about_sizes = [part for claim, _ in facts for part in conjuncts(claim) if names.isdisjoint(part.names)]
+        warnings = [warning for claim in about_sizes for warning in overridden_limits(self._solver, claim)]
+        try:
+            with iterating(self._solver, read, facts, effort) as nest:
+                answer = nest.qualified(question(nest))
+        except NoIteration as empty:
+            answer = if_no_iteration(empty.reason)
+        return _warned(answer, warnings) if warnings else answer
+
+    def _facts(self, given: Given) -> list[Fact]:
+        if given is not None and not isinstance(given, Iterable):
+            raise InvalidInput(f"given must be a list of facts, not {given!r}")
+        texts = [] if given is None else [given] if isinstance(given, str) else given
+        return [(self._claim(text), text if type(text) is str else None) for text in texts]
 
 
 def _warned(answer: _Answer, warnings: list[str]) -> _Answer:

@@ -4,11 +4,9 @@ The method is the op's one definition: its route, wire schema, client method and
 entry are all derived from its signature and docstring.
 """
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Literal, Protocol, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, NotRequired, Protocol, TypeAlias, TypedDict, TypeVar
 
 OpKind = Literal["fact", "question", "scope"]
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -33,6 +31,17 @@ Expr: TypeAlias = Annotated[str | int | SympyExpression, "expr"]
 Claim: TypeAlias = Annotated[str | bool | SympyExpression, "claim"]
 Effort: TypeAlias = Annotated[float | None, "effort"]
 Given: TypeAlias = Sequence[Claim] | None
+
+
+class Loop(TypedDict):
+    """One loop of a nest: `name` runs over `min <= name < min + extent`, from 0 if `min` is left out."""
+
+    name: str
+    extent: Expr
+    min: NotRequired[Expr | None]
+
+
+Loops: TypeAlias = Sequence[Loop] | None
 
 
 def op(kind: OpKind) -> Callable[[_Method], _Method]:

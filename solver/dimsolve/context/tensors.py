@@ -8,9 +8,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias, get_args
 
+from dimsolve.analyses.results import Cases, Guards, Language, Values
+from dimsolve.arguments import checked_text
 from dimsolve.context.dims import DimOps
-from dimsolve.context.op import Claim, Effort, Expr, Given, op
-from dimsolve.decide.inquiry import Search
+from dimsolve.context.op import Effort, Expr, Given, op
+from dimsolve.decide.inquiry import Inquiry
 from dimsolve.errors import Conflict
 from dimsolve.expr.syntax import Node
 from dimsolve.limits import DEFAULT_LIMITS, Limits
@@ -19,14 +21,14 @@ from dimsolve.tensors import arguments, reporting
 from dimsolve.tensors.algebra import Dims
 from dimsolve.tensors.arguments import checked_choice, checked_count, checked_list, checked_tensor_name
 from dimsolve.tensors.dtypes import checked_dtype
-from dimsolve.tensors.results import Binding, Cases, Guards, Language, Role, Shaped, Suggestions, TensorShape, Values
+from dimsolve.tensors.results import Binding, Role, Shaped, TensorShape
 from dimsolve.tensors.table import TensorTable
 
 Shape: TypeAlias = Sequence[Expr] | str  # a list of dims, or a tensor's name
 
 
 class TensorOps(DimOps):
-    """Named tensors, shape algebra, case splits, advice and run-time checks."""
+    """Named tensors, shape algebra, case splits and run-time checks."""
 
     def __init__(self, default_min: int | None = 0, *, limits: Limits = DEFAULT_LIMITS) -> None:
         super().__init__(default_min, limits=limits)
@@ -112,7 +114,7 @@ class TensorOps(DimOps):
         from dimsolve.analyses.values import values
 
         node, count = self._expr(expr), checked_count(limit, 100, 10_000)
-        return self._ask(lambda: values(self._search(effort), node, count), given, effort)
+        return self._ask(lambda: values(Inquiry(self._solver, effort), node, count), given, effort)
 
     @op("question")
     def cases(
@@ -122,15 +124,7 @@ class TensorOps(DimOps):
         from dimsolve.analyses.cases import cases
 
         nodes, count = self._exprs(exprs), checked_count(limit, 100, 4096)
-        return self._ask(lambda: cases(self._search(effort), nodes, count), given, effort)
-
-    @op("question")
-    def suggest(self, claim: Claim, *, effort: Effort = None, given: Given = None) -> Suggestions:
-        """Facts that would make a claim hold: ranges and divisibility of single symbols first, weakest first."""
-        from dimsolve.analyses.suggest import suggestions
-
-        node = self._claim(claim)
-        return self._ask(lambda: suggestions.suggest(self._search(effort), node), given, effort)
+        return self._ask(lambda: cases(Inquiry(self._solver, effort), nodes, count), given, effort)
 
     @op("question")
     def bind(
@@ -153,18 +147,23 @@ class TensorOps(DimOps):
             return binding.refusal(conflict)
 
     @op("question")
-    def guards(self, language: Language, *, effort: Effort = None, given: Given = None) -> Guards:
-        """Code for `check_shapes`, which finds the symbols from the input tensors' shapes and checks the facts."""
+    def guards(
+        self, language: Language, name: str | None = None, *, effort: Effort = None, given: Given = None
+    ) -> Guards:
+        """Code for a function that finds the symbols from the input tensors' shapes and checks the facts.
+
+        It is called `name`, or else `check_shapes`.
+        """
         from dimsolve.analyses.guards import emit_guards
 
         chosen: Language = checked_choice("language", language, get_args(Language))
-        return self._ask(lambda: emit_guards(self._table, self._search(effort), chosen), given, effort)
+        function = "check_shapes" if name is None else checked_text("name", name)
+        return self._ask(
+            lambda: emit_guards(self._table, Inquiry(self._solver, effort), chosen, function), given, effort
+        )
 
     def _shape(self, field: str, shape: Shape) -> Dims:
         return arguments.read_shape(self._table, field, shape)
 
     def _exprs(self, exprs: Sequence[Expr]) -> list[Node]:
         return [self._expr(expr) for expr in checked_list("exprs", exprs)]
-
-    def _search(self, effort: Effort) -> Search:
-        return Search(self._solver, effort)

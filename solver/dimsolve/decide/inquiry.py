@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import dataclasses
 import time
 from collections.abc import Callable
 from typing import TypeVar
 
 from dimsolve.arguments import checked_effort
 from dimsolve.decide.budget import OutOfEffort
-from dimsolve.decide.runtime import RUNTIME
+from dimsolve.decide.runtime import RUNTIME, SmtReply
 from dimsolve.decide.solver import Solver
-from dimsolve.expr.syntax import Node, all_of, call, negation
-from dimsolve.expr.syntax.definedness import defined
+from dimsolve.expr.syntax import Node, all_of, call, defined, negation
 from dimsolve.results import Bounds, Resolved, Stride
 
 _Answer = TypeVar("_Answer")
 
 _STEPS = 1_000_000
+_QUICK_STEPS = 40_000
+_QUICK_SHARE = 0.05
 _STEPS_PER_QUESTION = 10
 _STEPS_PER_UNDECIDED = 100_000  # Z3 has then run to its own limit, which the solver's count understates
 
@@ -25,7 +27,7 @@ class Exhausted(Exception):
     """The op has used its allowance, and must answer with what it has."""
 
 
-class Search:
+class Inquiry:
     """Questions to `solver`, or to another one, each with the caller's effort.
 
     Any of them raises `Exhausted` past the allowance, which is counted in steps so that answers repeat.
@@ -50,16 +52,12 @@ class Search:
 
     def model(self, *claims: Node, solver: Solver | None = None) -> dict[str, int] | None:
         """Sizes at which all the claims hold, or None if there are none. Raises `OutOfEffort` when undecided."""
-        try:
-            return self._ask(Solver.find_model, all_of(claims), solver)
-        except OutOfEffort:
-            self._steps_left -= int(_STEPS_PER_UNDECIDED * self.effort)
-            raise
+        return self._ask(Solver.find_model, all_of(claims), solver)
 
     def possible(self, *claims: Node, solver: Solver | None = None) -> bool | None:
         """Whether the claims can hold together; None when undecided."""
         try:
-            return self.model(*claims, solver=solver) is not None
+            return self._ask(Solver.possible, all_of(claims), solver)
         except OutOfEffort:
             return None
 
@@ -84,8 +82,35 @@ class Search:
         solver = solver or self.solver
         try:
             return question(solver, node, self.effort)
+        except OutOfEffort:
+            self._steps_left -= int(_STEPS_PER_UNDECIDED * self.effort)
+            raise
         finally:
             self._steps_left -= solver.steps_spent
+
+
+class QuickInquiry(Inquiry):
+    """For an op that asks many small questions and loses only precision when one stays open.
+
+    Each gets a fraction of the effort, and Z3 is left out unless the caller asked for more than the default.
+    """
+
+    def __init__(self, solver: Solver, effort: float | None) -> None:
+        self._op_effort = checked_effort(effort)
+        super().__init__(solver, self._op_effort * _QUICK_SHARE)
+        runtime = RUNTIME.get()
+        without_z3 = dataclasses.replace(runtime, run_smt=lambda _: SmtReply("effort"))
+        self._runtime = runtime if self._op_effort > 1 else without_z3
+
+    def renew(self) -> None:
+        self._steps_left = int(_QUICK_STEPS * max(self._op_effort, 1))
+
+    def _ask(self, question: Callable[[Solver, Node, float], _Answer], node: Node, solver: Solver | None) -> _Answer:
+        token = RUNTIME.set(self._runtime)
+        try:
+            return super()._ask(question, node, solver)
+        finally:
+            RUNTIME.reset(token)
 
 
 def holding(claim: Node) -> Node:

@@ -11,8 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
-from dimsolve.expr.syntax import Node, call, integer, product
-from dimsolve.expr.syntax.printer import show
+from dimsolve.expr.syntax import Node, call, integer, product, show
 
 Dims: TypeAlias = tuple[Node, ...]
 
@@ -22,8 +21,8 @@ def is_literal(node: Node, value: int) -> bool:
 
 
 def distinct(nodes: Iterable[Node]) -> list[Node]:
-    """The nodes in order, without those that are written like an earlier one."""
-    return list({show(node): node for node in nodes}.values())
+    """The nodes in order, without repeats."""
+    return list(dict.fromkeys(nodes))
 
 
 def show_dims(dims: Iterable[Node]) -> str:
@@ -48,7 +47,7 @@ def byte_size(dims: Dims, bits: int) -> Node:
 
 def equalities(lhs: Iterable[Node], rhs: Iterable[Node]) -> list[Node]:
     """The equations between two shapes of one rank, except those that are evident."""
-    return distinct(call("==", a, b) for a, b in zip(lhs, rhs, strict=True) if show(a) != show(b))
+    return distinct(call("==", a, b) for a, b in zip(lhs, rhs, strict=True) if a is not b)
 
 
 def broadcast(shapes: Sequence[Dims]) -> tuple[list[Node], Dims]:
@@ -72,7 +71,7 @@ def reshape(shape: Dims, to: Dims) -> tuple[list[Node], Dims]:
     stated = [dim for dim in to if not is_literal(dim, -1)]
     (have, above), (want, below) = _factored(shape), _factored(stated)
     if len(stated) == len(to):
-        evident = have == want and Counter(map(show, above)) == Counter(map(show, below))
+        evident = have == want and Counter(above) == Counter(below)
         return [] if evident else [call("==", _scaled(have, above), _scaled(want, below))], to
     claims = [call(">=", dim, 1) for dim in distinct(stated) if dim.op != "int" or dim.value == 0]
     common = math.gcd(have, want) or 1
@@ -103,11 +102,10 @@ def _scaled(constant: int, factors: list[Node]) -> Node:
 
 
 def _without(factors: list[Node], removed: list[Node]) -> list[Node]:
-    pending = Counter(map(show, removed))
+    pending = Counter(removed)
     kept = []
     for factor in factors:
-        text = show(factor)
-        pending[text] -= 1
-        if pending[text] < 0:
+        pending[factor] -= 1
+        if pending[factor] < 0:
             kept.append(factor)
     return kept

@@ -7,9 +7,7 @@ from collections.abc import Iterable, Mapping, Set
 from typing import Any, TypeVar
 
 from dimsolve.errors import InvalidInput
-from dimsolve.expr.syntax import Node, integer
-from dimsolve.expr.syntax.evaluate import Undefined, evaluate
-from dimsolve.expr.syntax.printer import show
+from dimsolve.expr.syntax import Node, Undefined, evaluate, integer, show
 from dimsolve.tensors.algebra import Dims, is_literal, largest_constant
 from dimsolve.tensors.table import TensorTable
 

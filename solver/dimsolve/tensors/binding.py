@@ -8,12 +8,10 @@ from dataclasses import dataclass, replace
 
 from dimsolve.arguments import checked_name
 from dimsolve.decide.budget import OutOfEffort
-from dimsolve.decide.inquiry import Exhausted, Search
+from dimsolve.decide.inquiry import Exhausted, Inquiry
 from dimsolve.decide.solver import Solver
 from dimsolve.errors import Conflict
-from dimsolve.expr.syntax import Node, all_of, call, symbol
-from dimsolve.expr.syntax.evaluate import Undefined, evaluate
-from dimsolve.expr.syntax.printer import show
+from dimsolve.expr.syntax import Node, Undefined, all_of, call, evaluate, show, symbol
 from dimsolve.results import Reason
 from dimsolve.tensors import arguments
 from dimsolve.tensors.results import Binding
@@ -63,11 +61,11 @@ def bind(table: TensorTable, observed: Sequence[Observation], exprs: Sequence[No
             accepted = solver.assume(all_of(seen.claim for seen in observed), None, None, effort)
         except Conflict as conflict:
             return refusal(conflict) if conflict.conflict else _mismatch(solver, observed, conflict, effort)
-        known = _Known(Search(solver, effort))
+        known = _Known(Inquiry(solver, effort))
         observed_names = [name for seen in observed for name in seen.expr.names]
-        for name in dict.fromkeys([*observed_names, *solver.store.names]):
+        for name in dict.fromkeys([*observed_names, *solver.names]):
             known.solve_for(name)
-        known.search.renew()
+        known.inquiry.renew()
         shapes = {name: [known.value(dim) for dim in tensor.dims] for name, tensor in table.tensors.items()}
         return Binding(
             ok=True,
@@ -79,7 +77,13 @@ def bind(table: TensorTable, observed: Sequence[Observation], exprs: Sequence[No
 
 
 def refusal(conflict: Conflict) -> Binding:
-    return Binding(False, conflict=conflict.conflict, detail=str(conflict), irreducible=conflict.irreducible)
+    return Binding(
+        False,
+        conflict=conflict.conflict,
+        detail=str(conflict),
+        irreducible=conflict.irreducible,
+        defaults=conflict.defaults,
+    )
 
 
 def _mismatch(solver: Solver, observed: Sequence[Observation], whole: Conflict, effort: float | None) -> Binding:
@@ -88,22 +92,10 @@ def _mismatch(solver: Solver, observed: Sequence[Observation], whole: Conflict, 
         try:
             solver.assume(seen.claim, None, seen.source, effort)
         except Conflict as conflict:
-            claims = [seen.claim, *(other.claim for other in observed if other.reason in conflict.conflict)]
-            causes = (*conflict.conflict, *_default_ranges(solver, all_of(claims), effort))
+            causes = (*conflict.conflict, *(Reason(default, "default_min") for default in conflict.defaults))
             explained = Conflict(conflict.fact, causes, conflict.irreducible)
-            return replace(refusal(explained), conflict=(*causes, seen.reason))
+            return replace(refusal(explained), conflict=(*causes, seen.reason), defaults=conflict.defaults)
     return refusal(whole)
-
-
-def _default_ranges(solver: Solver, impossible: Node, effort: float | None) -> list[Reason]:
-    """The ranges that rule out a claim which some integers do satisfy. Conflicts leave these unsaid."""
-    low = solver.store.default_min
-    with contextlib.suppress(OutOfEffort):
-        model = Solver(None, solver.limits).find_model(impossible, effort)
-        if model and low is not None:
-            below = [name for name in impossible.names if model[name] < low == solver.store.declared_range(name)[0]]
-            return [Reason(show(call(">=", symbol(name), low)), "default_min") for name in below]
-    return []
 
 
 def _whole(shape: Sequence[int | None]) -> tuple[int, ...] | None:
@@ -114,8 +106,8 @@ def _whole(shape: Sequence[int | None]) -> tuple[int, ...] | None:
 class _Known:
     """The symbols that have one value, and the expressions that do."""
 
-    def __init__(self, search: Search) -> None:
-        self.search = search
+    def __init__(self, inquiry: Inquiry) -> None:
+        self.inquiry = inquiry
         self.sizes: dict[str, int] = {}
         self._seen: dict[str, int] = {}  # a value that each symbol had in some model
         self._varying: set[str] = set()
@@ -128,7 +120,7 @@ class _Known:
         with contextlib.suppress(Undefined, OutOfEffort, Exhausted):
             if all(name in self.sizes for name in expr.names):
                 return int(evaluate(expr, self.sizes))
-            resolved = self.search.resolve(expr)
+            resolved = self.inquiry.resolve(expr)
             if not resolved.requires:
                 return self._only_value(expr) if resolved.value is None else resolved.value
         return None
@@ -141,6 +133,6 @@ class _Known:
         return value if self._model(call("!=", expr, value)) is None else None
 
     def _model(self, claim: Node) -> Mapping[str, int] | None:
-        model = self.search.model(claim)
+        model = self.inquiry.model(claim)
         self._varying.update(name for name, size in (model or {}).items() if self._seen.setdefault(name, size) != size)
         return model

@@ -26,14 +26,24 @@ _SYNONYMS = {
     "uintc": "uint32", "longlong": "int64", "ulonglong": "uint64", "half": "float16", "single": "float32",
     "double": "float64", "csingle": "complex64", "cdouble": "complex128", "bf16": "bfloat16", "fp16": "float16",
     "fp32": "float32", "fp64": "float64", "f32": "float32", "f64": "float64", "i16": "int16", "i32": "int32",
-    "i64": "int64", "str": "string", "str_": "string", "object_": "object",
+    "i64": "int64", "u32": "uint32", "u64": "uint64",
+    "str": "string", "str_": "string", "object_": "object",
 }  # fmt: skip
 # NumPy, PyTorch and MLIR give these different widths, and a guess would give wrong byte sizes.
 _AMBIGUOUS = {
     "float": "float32 or float64", "int": "int32 or int64", "uint": "uint32 or uint64", "long": "int32 or int64",
     "complex": "complex64 or complex128", "i8": "int8 or int64", "f16": "float16 or float128",
 }  # fmt: skip
-_MODULES = ("torch", "np", "numpy", "jnp", "jax.numpy", "paddle", "tf", "ml_dtypes")
+_MODULES = ("torch", "np", "numpy", "jnp", "jax.numpy", "paddle", "tf", "tl", "ml_dtypes")
+
+
+def integer_range(dtype: object) -> tuple[int, int]:
+    """The least and greatest value of an integer type."""
+    name = checked_dtype(dtype)
+    bits = BITS[name] if name and name.startswith(("int", "uint")) else None
+    if name is None or bits is None:
+        raise InvalidInput(f"dtype must be an integer type such as 'int32', not {dtype!r}", "unknown_dtype")
+    return (0, 2**bits - 1) if name[0] == "u" else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
 
 
 def checked_dtype(dtype: object) -> str | None:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from dimsolve.decide.solver import Solver
-from dimsolve.expr.syntax import FALSE, Node, all_of, call
-from dimsolve.expr.syntax.printer import show
+from dimsolve.expr.syntax import FALSE, Node, all_of, call, show
 from dimsolve.results import Accepted, Resolved
 from dimsolve.tensors import algebra
 from dimsolve.tensors.algebra import Dims
@@ -50,5 +49,5 @@ def describe(table: TensorTable) -> Description:
     }
     checkpoints = tuple(checkpoint.name for checkpoint in solver.scopes.checkpoints)
     return Description(
-        **vars(solver.stores()), tensors=tensors, default_min=solver.store.default_min, checkpoints=checkpoints
+        **vars(solver.stores()), tensors=tensors, default_min=solver.default_min, checkpoints=checkpoints
     )

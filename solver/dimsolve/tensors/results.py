@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from dimsolve.results import Accepted, Reason, Result, Stores, sent_always
+from dimsolve.results import Accepted, Answer, Reason, Result, Stores, sent_always
 
 Role = Literal["input", "output"]
-Language = Literal["python", "c"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class Shaped(Accepted):
 
 
 @dataclass(frozen=True)
-class TensorShape(Result):
+class TensorShape(Answer):
     """A tensor's shape, element count and size. `bytes` is null when its dtype gives no size."""
 
     shape: tuple[int | str, ...]
@@ -31,47 +30,7 @@ class TensorShape(Result):
 
 
 @dataclass(frozen=True)
-class Values(Result):
-    """Values that an expression takes, ascending. `complete`: it takes no other."""
-
-    values: tuple[int, ...]
-    complete: bool
-    requires: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Case(Result):
-    """The form of the expressions in the models where every claim of `when` holds."""
-
-    when: tuple[str, ...]
-    exprs: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Cases(Result):
-    """Feasible, disjoint cases. `complete`: they cover every model."""
-
-    cases: tuple[Case, ...]
-    complete: bool
-    requires: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Suggestion(Result):
-    """Facts that the context accepts, and that together make the claim `always`."""
-
-    facts: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Suggestions(Result):
-    """Ways to make a claim hold. One that already does gets a single suggestion with no facts."""
-
-    suggestions: tuple[Suggestion, ...]
-
-
-@dataclass(frozen=True)
-class Binding(Result):
+class Binding(Answer):
     """What real sizes determine, or the facts they break. True as a `bool` only when they are proved to fit.
 
     `values` follows `exprs`, with null for one that is not determined. `detail` is a refusal as a sentence.
@@ -85,22 +44,10 @@ class Binding(Result):
     detail: str | None = None
     irreducible: bool = True
     verified: bool = True
+    defaults: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
         return self.ok and self.verified
-
-
-@dataclass(frozen=True)
-class Guards(Result):
-    """Source code that defines `check_shapes`, and the facts that the inputs do not determine.
-
-    `inputs` are the tensors it reads and `symbols` the sizes it finds, both in the order of the C arrays.
-    """
-
-    code: str
-    unchecked: tuple[Reason, ...]
-    inputs: tuple[str, ...]
-    symbols: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class Tensor:
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One accepted op of `TensorTable`, with what it takes to run it again in its place."""
+    """One accepted op of `TensorTable`, with what it takes to export it in its place."""
 
     op: str
     fields: dict[str, Any]
@@ -59,9 +59,9 @@ class TensorTable:
 
     def __init__(self, solver: Solver) -> None:
         self.solver = solver
-        self.tensors: dict[str, Tensor] = {}
-        self.steps: list[Step] = []
-        self._copies_taken: dict[str, int] = {}
+        self.tensors: dict[str, Tensor] = solver.trail.table("tensors")
+        self.steps: list[Step] = solver.trail.sequence("tensor steps")
+        self._copies_taken: dict[str, int] = solver.trail.table("fresh dims")
 
     def __getitem__(self, name: str) -> Tensor:
         if name not in self.tensors:
@@ -135,9 +135,9 @@ class TensorTable:
         """`x.dim0`, or `x.dim0_2` and so on when that is taken."""
         base = f"{_plain_stem(tensor)}.dim{axis}"
         copy = self._copies_taken.get(base, 0) + 1
-        taken = self.solver.store.ledger.ages
+        taken = self.solver.names
         while _numbered(base, copy) in taken:
-            self.solver.store.trail.set(self._copies_taken, base, copy)
+            self.solver.trail.set(self._copies_taken, base, copy)
             copy += 1
         while any(_numbered(base, copy) in names for names in (taken, *also_taken)):
             copy += 1
@@ -163,21 +163,21 @@ class TensorTable:
                 pending += tensor.aliases
 
     def _put(self, name: str, tensor: Tensor) -> None:
-        self.solver.store.trail.set(self.tensors, name, tensor)
+        self.solver.trail.set(self.tensors, name, tensor)
 
     def _mention(self, dims: Iterable[Node]) -> None:
         self.solver.mention([name for dim in dims for name in dim.names])
 
     @contextlib.contextmanager
     def _step(self, op: str, fields: dict[str, Any], label: str | None, effort: float | None) -> Iterator[None]:
-        store = self.solver.store
+        solver = self.solver
         checked_effort(effort)
         if label is not None:
             checked_text("label", label)
-        mark, start = store.trail.mark(), len(store.entries)
-        with self.solver.atomic():
+        mark, start = solver.trail.mark(), len(solver.entries)
+        with solver.atomic():
             yield
-            store.trail.append(self.steps, Step(op, fields, label, mark, range(start, len(store.entries))))
+            solver.trail.append(self.steps, Step(op, fields, label, mark, range(start, len(solver.entries))))
 
     def _state(
         self,
@@ -194,7 +194,7 @@ class TensorTable:
             try:
                 accepted = self.solver.assume(all_of(signs + claims), None, label, effort)
             except Conflict as conflict:
-                explained = ShapeConflict(conflict.fact, conflict.conflict, conflict.irreducible)
+                explained = ShapeConflict(conflict.fact, conflict.conflict, conflict.irreducible, conflict.defaults)
                 explained.action = action()
                 raise explained from None
         self._mention(dims)
@@ -203,7 +203,7 @@ class TensorTable:
     def _is_size(self, dim: Node) -> bool:
         """Whether `dim` is defined and at least 0 by its form and the declared ranges alone."""
         if dim.op == "name":
-            low, _ = self.solver.store.declared_range(dim.value)
+            low, _ = self.solver.declared_range(dim.value)
             return low is not None and low >= 0
         if dim.op == "int":
             return bool(dim.value >= 0)

@@ -11,8 +11,7 @@ from collections.abc import Iterator, Sequence
 
 from dimsolve.analyses.guards.plan import Plan
 from dimsolve.analyses.guards.solving import Formula, Root
-from dimsolve.expr.syntax import COMPARISONS, Node, all_of, call, integer
-from dimsolve.expr.syntax.evaluate import Undefined, evaluate
+from dimsolve.expr.syntax import COMPARISONS, Node, Undefined, all_of, call, evaluate, integer
 
 _INT64 = range(-(2**63), 2**63)
 _UNSAFE_BYTE = re.compile(rb'[^ -~]|["\\?]|/(?=\*)|(?<=\*)/')
@@ -35,8 +34,19 @@ _CONTRACT = """\
  * CHECK_SHAPES_OVERFLOW means that a check needs more than 64 bits. sizes and cause may be NULL.
  *"""
 
-_SIGNATURE = (
-    "int check_shapes(const int64_t *const shapes[], const size_t ranks[], int64_t sizes[], const char **cause)"
+_PARAMETERS = "const int64_t *const shapes[], const size_t ranks[], int64_t sizes[], const char **cause"
+
+_KEYWORDS = """
+    alignas alignof and and_eq asm auto bitand bitor bool break case catch char class co_await co_return co_yield compl
+    concept const const_cast consteval constexpr constinit continue decltype default delete do double dynamic_cast else
+    enum explicit export extern false float for friend goto if inline int long main mutable namespace new noexcept not
+    not_eq nullptr operator or or_eq private protected public register reinterpret_cast requires restrict return short
+    signed sizeof static static_assert static_cast std struct switch template this thread_local throw true try typedef
+    typeid typename typeof typeof_unqual union unsigned using virtual void volatile while xor xor_eq
+"""
+# What the languages, the two headers and the emitted code keep for themselves.
+_RESERVED = re.compile(
+    "|".join(_KEYWORDS.split()) + r"|(_|ds_|CHECK_SHAPES_).*|.*_t|NULL|offsetof|[A-Z0-9_]+_(MIN|MAX|WIDTH|C)"
 )
 
 _REFUSE = """\
@@ -71,15 +81,24 @@ _HELPERS = {
 _HELPER_OF = {"+": "add", "*": "mul", "//": "floordiv", "%": "mod"}
 
 
-def emit_c(plan: Plan) -> str:
+def is_reserved(name: str) -> bool:
+    return _RESERVED.fullmatch(name) is not None
+
+
+def emit(plan: Plan, function_name: str) -> str:
     writer = _Writer(plan)
     body = "\n".join(f"    {line}" for line in writer.statements())
     legend = [
         *(f" * input {i}: {_string(name)}, rank {len(dims)}" for i, (name, dims) in enumerate(plan.inputs.items())),
         *(f" * symbol {j}: {_string(name)}" for j, name in enumerate(plan.symbols)),
     ]
-    function = "\n".join([_CONTRACT, *legend, " */", f"{_SIGNATURE} {{", body, "}"])
-    return "\n\n".join([_OPENING, *_definitions(writer.helpers), _REFUSE, function]) + "\n"
+    function = "\n".join([_CONTRACT, *legend, " */", f"int {function_name}({_PARAMETERS}) {{", body, "}"])
+    return "\n\n".join([_OPENING, *_definitions(writer.helpers), _once("refuse", _REFUSE), function]) + "\n"
+
+
+def _once(helper: str, definition: str) -> str:
+    """Several sets of guards may be included in one file."""
+    return f"#ifndef ds_{helper}_defined\n#define ds_{helper}_defined\n{definition}\n#endif"
 
 
 def _definitions(used: set[str]) -> Iterator[str]:
@@ -89,7 +108,7 @@ def _definitions(used: set[str]) -> Iterator[str]:
     for name, body in _HELPERS.items():
         if name in used:
             lines = "".join(f"    {line}\n" for line in body.splitlines())
-            yield f"static int64_t ds_{name}(int *overflow, int64_t a, int64_t b) {{\n{lines}}}"
+            yield _once(name, f"static int64_t ds_{name}(int *overflow, int64_t a, int64_t b) {{\n{lines}}}")
 
 
 def _string(text: str) -> str:

@@ -9,10 +9,9 @@ from dataclasses import dataclass, replace
 
 from dimsolve.analyses.guards.redundancy import Check, necessary
 from dimsolve.analyses.guards.solving import Formula, Root, Solution
-from dimsolve.decide.inquiry import Exhausted, Search, holding
+from dimsolve.decide.inquiry import Exhausted, Inquiry, holding
 from dimsolve.decide.solver import Solver
-from dimsolve.expr.syntax import Node, all_of, call, conjuncts, negation, symbol, within
-from dimsolve.expr.syntax.printer import show
+from dimsolve.expr.syntax import Node, all_of, call, conjuncts, negation, show, symbol, within
 from dimsolve.results import Reason
 from dimsolve.tensors.table import TensorTable
 
@@ -38,27 +37,29 @@ class Plan:
         return identifiers
 
 
-def plan_guards(table: TensorTable, search: Search) -> Plan:
+def plan_guards(table: TensorTable, inquiry: Inquiry) -> Plan:
     solver = table.solver
     inputs = {
         name: tuple(_dim_variable(name, axis) for axis in range(len(tensor.dims)))
         for name, tensor in table.tensors.items()
         if tensor.role == "input"
     }
-    inputs = _made_distinct(inputs, set(solver.store.names))
+    inputs = _made_distinct(inputs, set(solver.names))
     dims = {variable: dim for name in inputs for variable, dim in zip(inputs[name], table[name].dims, strict=True)}
-    solution = Solution(search, dims)
+    solution = Solution(inquiry, dims)
     required = [*_dim_equations(table, inputs), *_facts(solver)]
     with solver.scopes.temporary():
         _introduce(solver, dims)
         required = _solve(solution, required, dims)
-        symbols = {name: solution.conditions[name] for name in solver.store.names if name in solution.conditions}
+        symbols = {name: solution.conditions[name] for name in solver.names if name in solution.conditions}
         symbols = {name: conditions for name, conditions in symbols.items() if name not in dims}
         checks, unchecked = _sort_out(solution, [*required, *_ranges(solver, symbols)])
         checks += [Check(premise, Reason(show(premise), None)) for premise in solution.premises]
         if unchecked:
-            checks += _consequences(search, dims)
-    return Plan(inputs, solution.definitions, necessary(search, dims, solution.definitions, checks), symbols, unchecked)
+            checks += _consequences(inquiry, dims)
+    return Plan(
+        inputs, solution.definitions, necessary(inquiry, dims, solution.definitions, checks), symbols, unchecked
+    )
 
 
 def _made_distinct(inputs: Mapping[str, tuple[str, ...]], taken: set[str]) -> dict[str, tuple[str, ...]]:
@@ -91,14 +92,14 @@ def _dim_equations(table: TensorTable, inputs: Mapping[str, tuple[str, ...]]) ->
 
 
 def _facts(solver: Solver) -> Iterator[Check]:
-    for entry in solver.store.entries:
+    for entry in solver.entries:
         reason = Reason(entry.text, entry.label)
         yield from (Check(part, reason) for part in conjuncts(entry.claim))
 
 
 def _ranges(solver: Solver, names: Mapping[str, object]) -> Iterator[Check]:
     for name in names:
-        for claim in conjuncts(within(symbol(name), *solver.store.declared_range(name))):
+        for claim in conjuncts(within(symbol(name), *solver.declared_range(name))):
             yield Check(claim, Reason(show(claim), None))
 
 
@@ -112,7 +113,7 @@ def _solve(solution: Solution, required: list[Check], dims: Mapping[str, Node]) 
     extend()
     with contextlib.suppress(Exhausted):
         derived.extend(_derived_equations(solution))
-    solution.search.renew()
+    solution.inquiry.renew()
     extend()
     opaque = {_shape_of(dim): name for name, dim in reversed(list(dims.items())) if solution.unknowns(dim)}
     if opaque:
@@ -124,10 +125,10 @@ def _solve(solution: Solution, required: list[Check], dims: Mapping[str, Node]) 
 
 def _derived_equations(solution: Solution) -> Iterator[Node]:
     """Equalities that no fact states: `a > 1`, `b > 1` and `broadcastable(a, b)` give `a == b`."""
-    solver = solution.search.solver
-    if any(name not in solution.conditions for name in solver.store.names):
-        for name in list(solver.store.names):
-            size, value = symbol(name), solution.search.simplify(symbol(name))
+    solver = solution.inquiry.solver
+    if any(name not in solution.conditions for name in solver.names):
+        for name in list(solver.names):
+            size, value = symbol(name), solution.inquiry.simplify(symbol(name))
             if value.names != (name,):
                 yield call("==", size, value)
 
@@ -171,12 +172,12 @@ def _sort_out(solution: Solution, required: Sequence[Check]) -> tuple[list[Check
     return checks, tuple(unchecked)
 
 
-def _consequences(search: Search, dims: Mapping[str, Node]) -> list[Check]:
+def _consequences(inquiry: Inquiry, dims: Mapping[str, Node]) -> list[Check]:
     """The range and alignment of each dim, through which unchecked facts still refuse some inputs."""
     claims: list[Node] = []
     with contextlib.suppress(Exhausted):
         for variable, dim in dims.items():
-            bounds, stride = search.bounds(dim), search.stride(dim)
+            bounds, stride = inquiry.bounds(dim), inquiry.stride(dim)
             claims += conjuncts(within(symbol(variable), bounds.min, bounds.max))
             if stride.modulus > 1:
                 claims.append(call("==", call("%", symbol(variable), stride.modulus), stride.remainder))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import builtins
+import keyword
 from collections.abc import Iterator
 
 from dimsolve.analyses.guards.plan import Plan
@@ -42,11 +44,19 @@ _DEEPEST = 24
 _WIDEST = 16
 
 
-def emit_python(plan: Plan) -> str:
+def is_reserved(name: str) -> bool:
+    """A function named like a built-in would hide it from the emitted code."""
+    return keyword.iskeyword(name) or name == "operator" or hasattr(builtins, name)
+
+
+def emit(plan: Plan, function_name: str) -> str:
     writer = _Writer(plan)
     body = list(writer.statements())
     blocks = ["\n".join(_indented(block.splitlines())) for block in writer.helpers.values()]
-    return "\n\n".join([_OPENING.rstrip(), *blocks, "\n".join(_indented(body))]) + "\n"
+    return (
+        "\n\n".join([_OPENING.replace("check_shapes", function_name).rstrip(), *blocks, "\n".join(_indented(body))])
+        + "\n"
+    )
 
 
 def _indented(lines: list[str]) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from dimsolve.analyses.guards.solving import Formula, Root
-from dimsolve.decide.inquiry import Exhausted, Search
+from dimsolve.decide.inquiry import Exhausted, Inquiry
 from dimsolve.decide.solver import Solver
 from dimsolve.expr.syntax import Node, call, symbol
 from dimsolve.results import Reason
@@ -25,14 +25,14 @@ class Check:
 
 
 def necessary(
-    search: Search, dims: Iterable[str], definitions: Sequence[Formula | Root], checks: Sequence[Check]
+    inquiry: Inquiry, dims: Iterable[str], definitions: Sequence[Formula | Root], checks: Sequence[Check]
 ) -> list[Check]:
     """The checks, in order, without those proved from the rest. Of two that are equivalent, the first stays.
 
     The proofs are made in a solver that knows only what the emitted code does, not the context's facts.
     """
-    search.renew()
-    pruner = _Pruner(search)
+    inquiry.renew()
+    pruner = _Pruner(inquiry)
     pruner.grant(call(">=", symbol(dim), 0) for dim in dims)
     pruner.grant(map(_guarantee, definitions))
     return pruner.irredundant(pruner.novel(checks))
@@ -47,9 +47,9 @@ def _guarantee(definition: Formula | Root) -> Node:
 
 
 class _Pruner:
-    def __init__(self, search: Search) -> None:
-        self.search = search
-        self.solver = Solver(None, search.solver.limits)
+    def __init__(self, inquiry: Inquiry) -> None:
+        self.inquiry = inquiry
+        self.solver = Solver(None, inquiry.solver.limits)
         self.exhausted = False
 
     def grant(self, claims: Iterable[Node]) -> None:
@@ -82,7 +82,7 @@ class _Pruner:
 
     def _follows(self, check: Check) -> bool:
         try:
-            return self.search.proves(check.claim, solver=self.solver)
+            return self.inquiry.proves(check.claim, solver=self.solver)
         except Exhausted:
             self.exhausted = True
             return False

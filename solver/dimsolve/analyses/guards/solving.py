@@ -12,10 +12,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from dimsolve.analyses.guards import linear
-from dimsolve.decide.inquiry import Exhausted, Search
+from dimsolve.decide.inquiry import Exhausted, Inquiry
 from dimsolve.decide.solver import Solver
-from dimsolve.expr.syntax import TRUE, Node, all_of, any_of, call, integer, substitute, symbol
-from dimsolve.expr.syntax.definedness import defined
+from dimsolve.expr.syntax import TRUE, Node, all_of, any_of, call, defined, integer, substitute, symbol
 from dimsolve.tensors.algebra import is_literal
 
 _MOST_ROWS = 64  # elimination is cubic, and its coefficients can double in length with each row
@@ -50,8 +49,8 @@ class Root:
 class Solution:
     """Definitions in an order in which they can be computed."""
 
-    def __init__(self, search: Search, dims: Iterable[str]) -> None:
-        self.search = search
+    def __init__(self, inquiry: Inquiry, dims: Iterable[str]) -> None:
+        self.inquiry = inquiry
         self.definitions: list[Formula | Root] = []
         # For each known name, when the inputs determine it: `b*s` gives s only where b != 0.
         self.conditions: dict[str, tuple[Node, ...]] = dict.fromkeys(dims, ())
@@ -69,7 +68,7 @@ class Solution:
         """Define all the symbols that `equations` are found to determine, by the plainest means first."""
         with contextlib.suppress(Exhausted):
             while pending := [equation for equation in equations if self.unknowns(equation)]:
-                self.search.spend()
+                self.inquiry.spend()
                 ways = (self._by_substitution, self._by_elimination, self._by_division, self._by_search)
                 if not any(way(pending) for way in ways):
                     return
@@ -137,22 +136,22 @@ class Solution:
 
     def _root(self, name: str, rising: Node, target: Node) -> Root | None:
         size = symbol(name)
-        low = self.search.bounds(size).min
+        low = self.inquiry.bounds(size).min
         if low is None:
             return None
-        stride = self.search.stride(size)
+        stride = self.inquiry.stride(size)
         step = stride.modulus or 1
         start = low + (stride.remainder - low) % step
         here, after = (substitute(rising, {name: call("+", call("*", step, size), k)}) for k in (start, start + step))
         positive = all_of(call(">=", symbol(other), 1) for other in rising.names if other != name)
-        unconstrained = Solver(None, self.search.solver.limits)
+        unconstrained = Solver(None, self.inquiry.solver.limits)
         for premise in (TRUE, positive):
-            if self.search.proves(call(">", after, here), call(">=", size, 0), premise, solver=unconstrained):
+            if self.inquiry.proves(call(">", after, here), call(">=", size, 0), premise, solver=unconstrained):
                 return Root(name, start, step, rising, target, premise)
         return None
 
     def _unless_implied(self, condition: Node) -> tuple[Node, ...]:
-        if not self.search.proves(condition):
+        if not self.inquiry.proves(condition):
             return (condition,)
         self.premises.append(condition)
         return ()

@@ -8,16 +8,15 @@ from __future__ import annotations
 import contextlib
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from dimsolve.analyses.values import least
 from dimsolve.decide.budget import OutOfEffort
-from dimsolve.decide.inquiry import Exhausted, Search, failure, holding
+from dimsolve.decide.inquiry import Exhausted, Inquiry, failure, holding
 from dimsolve.errors import Conflict
-from dimsolve.expr.syntax import DIVISIONS, Node, all_of, call, negation, symbol, walk
-from dimsolve.expr.syntax.evaluate import Undefined, evaluate
+from dimsolve.expr.syntax import DIVISIONS, Node, Undefined, all_of, call, evaluate, negation, symbol, walk, within
 
 _MOST_SYMBOLS = 12
 _MODELS_WIDENED = 4
@@ -41,9 +40,9 @@ class _Side:
         size = symbol(name)
         if self.low is not None and self.low == self.high:
             return [call("==", size, self.low)]
-        limits = [(">=", self.low), ("<=", self.high), ("!=", self.hole)]
         aligned = [call("==", call("%", size, self.modulus), self.remainder % self.modulus)] if self.modulus > 1 else []
-        return aligned + [call(comparison, size, limit) for comparison, limit in limits if limit is not None]
+        limits = [] if self.low is None and self.high is None else [within(size, self.low, self.high)]
+        return aligned + limits + ([] if self.hole is None else [call("!=", size, self.hole)])
 
 
 _Box: TypeAlias = Mapping[str, _Side]
@@ -54,11 +53,17 @@ def box_facts(box: _Box) -> list[Node]:
 
 
 class BoxFinder:
-    def __init__(self, search: Search, claim: Node) -> None:
-        self.search = search
+    """Boxes over `names` that leave no counterexample to `claim`, grown from models of `promising`.
+
+    Any other symbol, such as a loop's, may have whatever value the facts allow.
+    """
+
+    def __init__(self, inquiry: Inquiry, claim: Node, promising: Node, names: Sequence[str]) -> None:
+        self.inquiry = inquiry
         self.claim = claim
+        self.promising = holding(promising)
         self.failure = failure(claim)
-        self.ranges = {name: search.bounds(symbol(name)) for name in claim.names}
+        self.ranges = {name: inquiry.bounds(symbol(name)) for name in names}
         self.names = [name for name, known in self.ranges.items() if known.min is None or known.min != known.max]
 
     def ranked(self) -> list[_Box]:
@@ -66,19 +71,23 @@ class BoxFinder:
         with contextlib.suppress(Exhausted):
             with contextlib.suppress(OutOfEffort, Conflict):
                 boxes.extend(self._tidied(box) for box in self._of_one_symbol() if self._useful(box))
-            for _ in range(_MODELS_WIDENED if len(self.names) <= _MOST_SYMBOLS else 0):
+            tried = list(boxes)
+            for _ in range(_MODELS_WIDENED if 0 < len(self.names) <= _MOST_SYMBOLS else 0):
                 with contextlib.suppress(OutOfEffort, Conflict):
-                    model = self._typical_model([negation(all_of(box_facts(box))) for box in boxes])
+                    model = self._typical_model([negation(all_of(box_facts(box))) for box in tried])
                     if model is None:
                         break
-                    boxes.append(self._tidied(self._widened(model)))
+                    tried.append({name: _Side(model[name], model[name]) for name in self.names})
+                    if self._suffices(tried[-1]):
+                        tried[-1] = self._tidied(self._widened(model))
+                        boxes.append(tried[-1])
         return sorted(_varied(boxes), key=self._rank)
 
     def _of_one_symbol(self) -> Iterator[_Box]:
         """Boxes beside all the counterexamples, around the claim's own constants, and of multiples."""
         names = self.names[:_MOST_SYMBOLS]
-        with self.search.solver.supposing([(self.failure, None)], self.search.effort):
-            failing = {name: self.search.bounds(symbol(name)) for name in names}
+        with self.inquiry.solver.supposing([(self.failure, None)], self.inquiry.effort):
+            failing = {name: self.inquiry.bounds(symbol(name)) for name in names}
         for name, bounds in failing.items():
             if bounds.min is not None:
                 yield {name: _Side(high=bounds.min - 1)}
@@ -102,23 +111,24 @@ class BoxFinder:
         for floor in (64, 8, 2, 1):
             with contextlib.suppress(OutOfEffort):
                 roomy = [call(">=", symbol(name), floor) for name in self.names]
-                if model := self.search.model(holding(self.claim), *outside, *roomy):
+                if model := self.inquiry.model(self.promising, *outside, *roomy):
                     return model
-        return self.search.model(holding(self.claim), *outside)
+        named = [call("==", symbol(name), symbol(name)) for name in self.names]
+        return self.inquiry.model(self.promising, *outside, *named)
 
     def _period(self, model: Mapping[str, int]) -> int:
         """Nearby facts count too: after `out == h // 8`, a claim about `out` may need `h % 8 == 0`."""
         period = _period(self.claim, model)
-        for entry in itertools.islice(self.search.solver.store.ledger.connected(self.names), _NEARBY_FACTS):
+        for entry in itertools.islice(self.inquiry.solver.connected_entries(self.names), _NEARBY_FACTS):
             longer = period * _period(entry.claim, model)
             period = longer if longer <= _LARGEST_MODULUS else period
         return period
 
     def _suffices(self, box: _Box) -> bool:
-        return self.search.possible(self.failure, *box_facts(box)) is False
+        return self.inquiry.possible(self.failure, *box_facts(box)) is False
 
     def _useful(self, box: _Box) -> bool:
-        return bool(self.search.possible(*box_facts(box))) and self._suffices(box)
+        return bool(self.inquiry.possible(*box_facts(box))) and self._suffices(box)
 
     def _widened(self, model: Mapping[str, int]) -> _Box:
         period = self._period(model)
@@ -127,16 +137,26 @@ class BoxFinder:
             without = {other: side for other, side in box.items() if other != name}
             box = without if self._suffices(without) else box
         for name in list(box):
-            box = self._coarsened(self._stretched(box, name, model[name]), name)
+            options = [self._grown(box, name, model[name], period)]
+            if options[0][name].low == model[name] == options[0][name].high:
+                divisors = [node for node in walk(self.claim) if node.op in DIVISIONS][:_SEEDS]
+                options += [self._grown(box, name, model[name], _period(node, model)) for node in divisors]
+            box = max(options, key=lambda option: self._share(name, option[name]))
         return box
+
+    def _grown(self, box: _Box, name: str, value: int, modulus: int) -> _Box:
+        """From one value of a symbol to as many of its residue class as can be had, and then to a coarser class."""
+        box = self._coarsened(self._stretched({**box, name: replace(box[name], modulus=modulus)}, name, value), name)
+        return box if box[name].modulus == modulus else self._stretched(box, name, value)
 
     def _stretched(self, box: _Box, name: str, value: int) -> _Box:
         """Move the limits of one symbol out to the nearest counterexamples."""
         unlimited = replace(box[name], low=None, high=None)
         rest = box_facts({**box, name: unlimited})
-        above = least(self.search, symbol(name), value, self.failure, *rest)
-        below = least(self.search, call("neg", symbol(name)), -value, self.failure, *rest)
-        low, high = None if below is None else 1 - below, None if above is None else above - 1
+        above = least(self.inquiry, symbol(name), value, self.failure, *rest)
+        below = least(self.inquiry, call("neg", symbol(name)), -value, self.failure, *rest)
+        step = unlimited.modulus  # a limit that the box attains leaves room to coarsen it
+        low, high = None if below is None else step - below, None if above is None else above - step
         return {**box, name: replace(unlimited, low=low, high=high)}
 
     def _coarsened(self, box: _Box, name: str) -> _Box:
@@ -149,8 +169,8 @@ class BoxFinder:
     def _tidied(self, box: _Box) -> _Box:
         """The same models, with limits that are attained: `n <= 512` for a multiple of 8, not `n <= 519`."""
         for name, side in list(box.items()):
-            with self.search.solver.supposing([(all_of(box_facts(box)), None)], self.search.effort):
-                attained = self.search.bounds(symbol(name))
+            with self.inquiry.solver.supposing([(all_of(box_facts(box)), None)], self.inquiry.effort):
+                attained = self.inquiry.bounds(symbol(name))
             pinned = attained.min is not None and attained.min == attained.max
             limited = side.low is not None or side.high is not None
             low = attained.min if attained.exact and (side.low is not None or (pinned and limited)) else side.low

@@ -1,0 +1,188 @@
+"""Random loop nests, checked against running them: `python -m tests.indices.nests --cases 20000`.
+
+Python itself computes the expected values from the text, so none of the library's code is trusted.
+"""
+
+import argparse
+import ast
+import collections
+import functools
+import itertools
+import random
+import time
+
+import dimsolve
+
+SIZES = {"n": range(7), "m": range(5), "s": range(-3, 4)}
+TYPES = {"int4": range(-8, 8), "uint4": range(16), "int8": range(-128, 128), "uint8": range(256)}
+
+
+def _truncdiv(a, b):
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+_FUNCTIONS = {
+    "ceildiv": lambda a, b: -(-a // b),
+    "truncdiv": _truncdiv,
+    "truncmod": lambda a, b: a - b * _truncdiv(a, b),
+}
+_LOOPS = [("0", extent) for extent in ["n", "n", "m", "n*m", "3", "4", "8", "1", "ceildiv(n, 2)", "n // 2", "n - m"]]
+_LOOPS += [("1", "n"), ("-2", "5"), ("-m", "2*m + 1"), ("s", "n"), ("m", "n"), ("0", "s"), ("0", "n // m")]
+_INNER_LOOPS = [("0", "{o}"), ("0", "{o} + 1"), ("{o}", "n - {o}"), ("{o} + 1", "n - {o} - 1"), ("2*{o}", "2")]
+_INNER_LOOPS += [("0", "min(3, n - 3*{o})"), ("max(0, {o} - m)", "{o} - max(0, {o} - m)"), ("0", "{o} % 3")]
+_INNER_LOOPS += [("0", "ceildiv({o}, 2)"), ("-{o}", "m - 2*{o}"), ("0", "n - m*{o}"), ("0", "s*{o} + 1")]
+_FORMS = ["{a} + {b}", "{a} - {b}", "{k}*{a} + {b}", "{a}*{k} + {b}", "({a})*{k}", "{k} - 1 - ({a})", "({a}) // {k}"]
+_FORMS += ["({a}) % {k}", "min({a}, {k} - 1)", "max({a}, {b})", "min({a}, {b})", "ceildiv({a}, {k})", "abs({a} - {k})"]
+_FORMS += ["({a}) // {k}*{c} + ({a}) % {k}", "({a}) % {k}*{c} - ({a}) // {k}", "({a})*({b})", "({a})**2", "-({a})"]
+_FORMS += ["truncdiv({a}, {k})", "truncmod({a}, {k})", "({a} if {b} < {k} else {c})", "({a} if {b} == {k} else {b})"]
+_FORMS += ["{k} // ({a})", "({a}) % ({b})", "({a})**3", "{a} + (-{k})", "({c} // ({a}) if {a} > 0 and {b} < 3 else 0)"]
+_FACTS = ["m >= 1", "n >= m", "n % 2 == 0", "s != 0", "s < 0", "n == 2*m", "n >= 4", "m == 3"]
+_CONDITIONS = ["{a} < n", "{a} >= {b}", "3*{a} + {b} < n", "{a} % 2 == 0", "{a} != {b}", "{a} == m", "s*{a} <= 2"]
+
+
+class Case:
+    def __init__(self, seed):
+        self.rng = rng = random.Random(seed)
+        self.names = "ijk"[: rng.choice([1, 1, 2, 2, 2, 3])]
+        self.loops = [self._loop(depth) for depth in range(len(self.names))]
+        self.expr = self._expr(rng.choice([1, 1, 2, 2, 3]))
+        self.facts = rng.sample(_FACTS, rng.choice([0, 1, 1]))
+        self.is_bounded = rng.random() < 0.5
+        if rng.random() < 0.15:
+            self.facts.append(rng.choice(_CONDITIONS).format(a=rng.choice(self.names), b=rng.choice(self.names)))
+        self.dtype = rng.choice(list(TYPES))
+
+    def __repr__(self):
+        return f"{self.expr!r} over {self.loops}, given {self.facts}, {self.dtype}, bounded={self.is_bounded}"
+
+    def _loop(self, depth):
+        first, extent = self.rng.choice(_INNER_LOOPS if depth and self.rng.random() < 0.4 else _LOOPS)
+        outer = self.rng.choice(self.names[:depth] or "-")
+        return {"name": self.names[depth], "min": first.format(o=outer), "extent": extent.format(o=outer)}
+
+    def _expr(self, depth):
+        choose = self.rng.choice
+        if not depth:
+            return choose(self.names)
+        k, c = (choose(["2", "3", "4", "5", "8", "(-2)", "(-3)", "n", "m", "m", "s"]) for _ in range(2))
+        return choose(_FORMS).format(a=self._expr(depth - 1), b=self._expr(choose([0, 0, depth - 1])), k=k, c=c)
+
+    def context(self):
+        context = dimsolve.Context()
+        for name, values in SIZES.items():
+            context.declare(name, *((values[0], values[-1]) if self.is_bounded else (None if name == "s" else 0,)))
+        return context
+
+    def runs(self):
+        """For each model that has an iteration at which the expression is defined: its sizes, and those iterations."""
+        text = " ".join([self.expr, *self.facts, *(loop[end] for loop in self.loops for end in ("min", "extent"))])
+        used = set(text.translate(str.maketrans("()*+-,", "      ")).split())
+        for point in itertools.product(*(values if name in used else [0] for name, values in SIZES.items())):
+            points = [sizes := dict(zip(SIZES, point, strict=True))]
+            for loop in self.loops:
+                points = [at | {loop["name"]: index} for at in points for index in _range(loop, at)]
+            points = [at for at in points if all(value(f, at) for f in self.facts) and value(self.expr, at) is not None]
+            if points:
+                yield sizes, points
+
+
+def _range(loop, at):
+    first, extent = value(loop["min"], at), value(loop["extent"], at)
+    return () if extent is None else range(first, first + extent)
+
+
+@functools.lru_cache(maxsize=1024)
+def _compiled(text):
+    return compile(_Selects().visit(ast.parse(text, mode="eval")), "<index>", "eval")
+
+
+class _Selects(ast.NodeTransformer):
+    def visit_Call(self, node):
+        self.generic_visit(node)
+        return ast.copy_location(ast.IfExp(*node.args), node) if node.func.id == "select" else node
+
+
+def value(text, at):
+    """None where it is undefined."""
+    try:
+        return eval(_compiled(text), _FUNCTIONS, at)
+    except ZeroDivisionError:
+        return None
+
+
+class _Noting(ast.NodeTransformer):
+    """Passes each integer that is computed through `note`, with its text. `-3` is one literal."""
+
+    def visit(self, node):
+        text = ast.Constant(ast.unparse(node))
+        if isinstance(node, ast.Call):
+            node.args = [self.visit(arg) for arg in node.args]
+        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Pow):
+            node.left = self.visit(node.left)
+        elif not (isinstance(node, ast.UnaryOp) and isinstance(node.operand, ast.Constant)):
+            self.generic_visit(node)
+        is_integer = isinstance(node, ast.BinOp | ast.UnaryOp | ast.Call | ast.Name | ast.Constant | ast.IfExp)
+        return ast.Call(ast.Name("note", ast.Load()), [node, text], []) if is_integer else node
+
+
+def _overflows(case):
+    """A function from an iteration to the texts of the parts that leave the type's range there."""
+    code = compile(ast.fix_missing_locations(_Noting().visit(ast.parse(case.expr, mode="eval"))), "<index>", "eval")
+    found = []
+    scope = _FUNCTIONS | {
+        "note": lambda number, text: found.extend([text] * (number not in TYPES[case.dtype])) or number
+    }
+
+    def overflows(at):
+        found.clear()
+        eval(code, scope, at)
+        return list(found)
+
+    return overflows
+
+
+def check_region(case, context, runs):
+    region = context.region(case.expr, case.loops, given=case.facts)
+    for sizes, points in runs:
+        values = [value(case.expr, at) for at in points]
+        for end, truth, side in (region.min, min(values), -1), (region.max, max(values), 1):
+            found = None if end is None else value(end, sizes)
+            assert end is None or (found is not None and side * found >= side * truth), (case, region, sizes)
+            assert found == truth or not region.exact, (case, region, sizes)
+    return "region exact" if region.exact else "region open" if None in (region.min, region.max) else "region loose"
+
+
+def check_fits(case, context, runs):
+    answer = context.fits(case.expr, case.dtype, given=case.facts, loops=case.loops)
+    overflows = _overflows(case)
+    outcomes = [(at, overflows(at)) for _, points in runs for at in points]
+    seen = {not parts for _, parts in outcomes}
+    allowed = {"always": {True}, "never": {False}, "sometimes": {True, False}}.get(answer.verdict)
+    if allowed is None:
+        assert not seen or answer.reason in ("effort", "deadline"), (case, answer)
+        return f"fits unknown ({answer.reason})"
+    assert seen == allowed if case.is_bounded else seen <= allowed, (case, answer)
+    assert (answer.at is None) == (answer.verdict == "always"), (case, answer)
+    if answer.at and case.is_bounded:
+        assert any(parts and value(answer.at, at) == value(parts[0], at) for at, parts in outcomes), (case, answer)
+    return f"fits {answer.verdict}"
+
+
+def check(seed):
+    case = Case(seed)
+    context, runs = case.context(), list(case.runs())
+    try:
+        return [check_region(case, context, runs), check_fits(case, context, runs)] if runs else ["no iteration"]
+    except dimsolve.Conflict:
+        raise AssertionError(case) from None
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=int, default=20_000, help="how many nests that have an iteration")
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    options, counts = parser.parse_args(), collections.Counter()
+    checked = (outcomes for seed in itertools.count(options.first) if (outcomes := check(seed)) != ["no iteration"])
+    for outcomes in itertools.islice(checked, options.cases):
+        counts.update(outcomes)
+    print(f"no wrong answer in {options.cases:,} nests, {time.process_time():.0f} s:", dict(sorted(counts.items())))
