@@ -15,7 +15,7 @@ def test_an_op_has_its_methods_fields_and_result():
     check = OPS["check"]
     assert (check.kind, check.result) == ("question", Verdict)
     assert list(check.fields) == ["claim", "explain", "effort", "given", "loops"]
-    assert [field.required for field in check.fields.values()] == [True, False, False, False]
+    assert [field.required for field in check.fields.values()] == [True, False, False, False, False]
 
 
 def test_a_conflict_is_a_result():
