@@ -4,6 +4,7 @@ import itertools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 from jax import export, lax
 
@@ -52,6 +53,8 @@ PROGRAMS = {
     ),
     "top k": lambda x: (lax.top_k(x, 2), lax.top_k(x, x.shape[1] - 1)),
     "linear algebra": lambda x: (jnp.linalg.cholesky(x @ x.T), jnp.fft.rfft(x[:, :1] * jnp.ones(8))),
+    "complex constants": lambda x: (x * 1j, x[:, :1] * jnp.asarray(np.arange(70) * 1j)),
+    "symbolic divisors": lambda x: jnp.zeros((x.shape[0] // x.shape[1], (3 - x.shape[0]) % x.shape[1])),
     "bits": lambda x: (x.view(jnp.uint8), jax.scipy.special.erf(x), x.astype(jnp.bfloat16)),
 }
 

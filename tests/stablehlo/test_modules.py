@@ -8,6 +8,7 @@ import pytest
 from dimsolve import Conflict, DimsolveError, InvalidInput
 from dimsolve.graph import infer
 from dimsolve_app.cli import main
+from tests.service.api import Api, ok
 
 X = "tensor<?x?xf32>"
 N, M = "arg0.dim0", "arg0.dim1"
@@ -123,3 +124,9 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(DimsolveError, match=r"dimsolve\[jax\]"):
         infer(VALID)
+
+
+def test_the_route_gives_the_same_document(service_url):
+    api = Api(service_url)
+    assert ok(api.post("/v1/graphs/infer", VALID)) == infer(VALID).to_dict()
+    assert api.post("/v1/graphs/infer", VALID[:-30]).json()["code"] == "invalid_model"

@@ -38,7 +38,9 @@ class Arguments:
         }
         dims |= {place: sizes.simplify(sizes.expression(text)) for place, text in self._formulas.items()}
         return {
-            name: Tensor(shape and tuple(dims.get((name, axis), dim or 0) for axis, dim in enumerate(shape)), dtype)
+            name: Tensor(
+                None if shape is None else tuple(dims.get((name, i), n or 0) for i, n in enumerate(shape)), dtype
+            )
             for name, shape, dtype, _ in self._main.arguments
         }
 

@@ -140,13 +140,11 @@ def _region_name(node: Node, index: int) -> str:
 
 def _is_weight(node: Node) -> bool:
     """Exporters write weights as constants. One that repeats a single element is only a fill."""
-    if node.access != "constant" or not node.has_attribute("value"):
+    if node.access != "constant" or small_size(getattr(node.outputs[0], "shape", None)) is not None:
         return False
-    return small_size(getattr(node.outputs[0], "shape", None)) is None and not _is_splat(node.attribute("value"))
-
-
-def _is_splat(attribute: object) -> bool:
-    return bool(getattr(attribute, "is_splat", False))
+    if (node.instruction.results[0].dtype or "").startswith("complex"):
+        return True  # MLIR's bindings cannot read its elements
+    return not getattr(node.attribute("value"), "is_splat", False)
 
 
 def _infer(node: Node) -> list[Tensor]:

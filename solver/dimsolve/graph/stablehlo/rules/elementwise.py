@@ -65,10 +65,14 @@ def _apply(node: Node, op: str, *operands: Scalar) -> Scalar:
 @rule("constant chlo.constant", flops=0, access="constant")
 def constant(node: Node) -> Outputs:
     _, shape, dtype, _ = node.instruction.results[0]
-    static, value = tuple(dim or 0 for dim in shape or ()), node.attribute("value")
+    static = tuple(dim or 0 for dim in shape or ())
     tracked = dtype == "bool" or dtype in INTEGER_RANGES or dtype in EXACT_UP_TO
-    if tracked and small_size(static) is not None and isinstance(value, ir.DenseElementsAttr):
-        return Tensor(static, dtype, tuple(value))
+    if (
+        tracked
+        and small_size(static) is not None
+        and isinstance(value := node.attribute("value"), ir.DenseElementsAttr)
+    ):
+        return Tensor(static, dtype, tuple(map(bool, value) if dtype == "bool" else value))
     return static
 
 

@@ -115,7 +115,8 @@ def transpose(node: Node) -> Outputs:
 
 @rule("reverse", flops=0)
 def reverse(node: Node) -> Outputs:
-    return _rearranged(node, node.shape(0), lambda array: np.asarray(np.flip(array, node.get_ints("dimensions"))))
+    axes = tuple(node.get_ints("dimensions"))
+    return _rearranged(node, node.shape(0), lambda array: np.asarray(np.flip(array, axes)))
 
 
 @rule("concatenate", flops=0)
