@@ -1,8 +1,6 @@
-"""Headless Chromium, with the few verbs that the tests of both pages need."""
+"""A browser, with the few verbs that the tests of both pages need."""
 
-import json
-import os
-import shutil
+import abc
 
 from selenium import webdriver
 from selenium.webdriver.common.by import By
@@ -10,42 +8,36 @@ from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
 WIDE, NARROW = (1280, 900), (375, 800)
-FLAGS = (
-    "--headless",
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-)
 
 
-class Browser:
-    def __init__(self, folder):
-        chromium, chromedriver = shutil.which("chromium"), shutil.which("chromedriver")
-        assert chromium and chromedriver, "these tests need Debian's packages chromium and chromium-driver"
-        self.downloads = folder / "downloads"
-        options = webdriver.ChromeOptions()
-        options.binary_location = chromium
-        for flag in *FLAGS, f"--user-data-dir={folder / 'profile'}", *["--no-sandbox"] * (os.geteuid() == 0):
-            options.add_argument(flag)
-        options.add_experimental_option("prefs", {"download.default_directory": str(self.downloads)})
-        options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-        self.driver = webdriver.Chrome(options, webdriver.ChromeService(chromedriver))
+class Browser(abc.ABC):
+    def __init__(self, driver, downloads):
+        self.driver = driver
+        self.downloads = downloads
+
+    @abc.abstractmethod
+    def emulate(self, size, scheme):
+        """Set the page's width and height, and the system's theme: `light` or `dark`."""
+
+    @abc.abstractmethod
+    def errors(self):
+        """Since the last call: uncaught exceptions and what the page's policy blocked, but not the service's 4xx."""
+
+    @abc.abstractmethod
+    def requests(self):
+        """The method and URL of each request since the last call."""
 
     def reset(self):
+        """A blank page, with nothing of the last test's left in the tab's storage or the downloads."""
         self.driver.switch_to.default_content()
+        if self.driver.current_url.startswith("http"):
+            self.run("sessionStorage.clear()")
         self.driver.get("about:blank")
+        for file in self.downloads.glob("*"):
+            file.unlink()
         self.emulate(WIDE, "light")
         self.errors()
         self.requests()
-
-    def emulate(self, size, scheme):
-        metrics = {"width": size[0], "height": size[1], "deviceScaleFactor": 1, "mobile": False}
-        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
-        media = {"features": [{"name": "prefers-color-scheme", "value": scheme}]}
-        self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", media)
 
     def run(self, script, *arguments):
         return self.driver.execute_script(script, *arguments)
@@ -63,7 +55,9 @@ class Browser:
 
     def type(self, selector, *keys):
         """Replace a field's text, as a person would."""
-        self.find(selector).send_keys(Keys.CONTROL, "a", Keys.NULL, Keys.DELETE, *keys)
+        field = self.find(selector)
+        field.send_keys(Keys.CONTROL, "a")
+        field.send_keys(Keys.DELETE, *keys)
 
     def press(self, *keys):
         self.driver.switch_to.active_element.send_keys(*keys)
@@ -81,13 +75,16 @@ class Browser:
     def overflows(self):
         return self.run("return document.documentElement.scrollWidth > document.documentElement.clientWidth")
 
-    def errors(self):
-        """Since the last call: uncaught exceptions and what the page's policy blocked, but not the service's 4xx."""
-        entries = self.driver.get_log("browser")
-        return [each["message"] for each in entries if each["level"] == "SEVERE" and each["source"] != "network"]
+    def value(self, selector):
+        return self.find(selector).get_property("value")
 
-    def requests(self):
-        """The method and URL of each request since the last call."""
-        events = (json.loads(entry["message"])["message"] for entry in self.driver.get_log("performance"))
-        sent = (event["params"]["request"] for event in events if event["method"] == "Network.requestWillBeSent")
-        return [(each["method"], each["url"]) for each in sent if not each["url"].startswith(("data:", "chrome"))]
+    def in_view(self, selector):
+        """Whether all of an element is in the window, with no scrolling."""
+        script = """const box = document.querySelector(arguments[0]).getBoundingClientRect();
+            return box.width > 0 && Math.min(box.top, box.x, innerHeight - box.bottom, innerWidth - box.right) >= 0"""
+        return self.run(script, selector)
+
+    def downloaded(self, name):
+        path = self.downloads / name
+        self.wait(lambda: list(self.downloads.glob("*")) == [path] and path.stat().st_size)
+        return path

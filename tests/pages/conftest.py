@@ -1,19 +1,26 @@
 import pytest
 
-from tests.pages.browser import Browser
+from tests.pages.drivers import Chromium, Firefox
+from tests.pages.front_page import visit
 
 
-@pytest.fixture(scope="session")
-def chromium(tmp_path_factory):
-
-    started = Browser(tmp_path_factory.mktemp("chromium"))
+@pytest.fixture(scope="session", params=[Chromium, Firefox], ids=["chromium", "firefox"])
+def running_browser(request, tmp_path_factory):
+    started = request.param(tmp_path_factory.mktemp("browser"))
     yield started
     started.driver.quit()
 
 
 @pytest.fixture
-def browser(chromium):
+def browser(running_browser):
     """A blank tab. A test fails if a script threw, or the page's policy had to block something."""
-    chromium.reset()
-    yield chromium
-    assert chromium.errors() == []
+    running_browser.reset()
+    yield running_browser
+    assert running_browser.errors() == []
+
+
+@pytest.fixture
+def page(browser, service_url):
+    """The front page, as a newcomer finds it."""
+    visit(browser, service_url)
+    return browser

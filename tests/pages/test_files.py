@@ -81,11 +81,13 @@ def test_the_route_gives_the_librarys_report(service_url):
     assert [post(csv=True).status_code, post(keep=True).status_code] == [422, 422]
 
 
-def test_the_front_page_and_its_files_are_served(service_url):
+@pytest.mark.parametrize(("path", "policy"), [("/", "default-src 'none'"), ("/docs", "default-src 'self'")])
+def test_a_page_and_its_files_are_served_by_relative_links(service_url, path, policy):
     with httpx.Client(base_url=service_url, trust_env=False) as http:
-        page = http.get("/")
-        assert "default-src 'none'" in page.headers["content-security-policy"]
+        page = http.get(path)
+        assert policy in page.headers["content-security-policy"]
         links = [value for _, pairs in tags(page.text) for name, value in pairs if name in ("src", "href")]
+        assert not any(link.startswith(("/", "http")) for link in links)
         assert {http.get(link).status_code for link in links} == {200}
         assert http.get("/pages/routes.py").status_code == 404
 

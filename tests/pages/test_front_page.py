@@ -1,4 +1,4 @@
-"""The front page in Chromium, against a live service."""
+"""The front page in a browser, against a live service."""
 
 import re
 
@@ -11,53 +11,13 @@ from dimsolve.expr.syntax.parser import Parser
 from dimsolve.graph import infer
 from tests.graph.graphs import MODELS
 from tests.pages.browser import NARROW, WIDE
+from tests.pages.front_page import check, enter_report, go_to, paste, settle, submit, upload, visit
 from tests.pages.models import MARKUP, model_with_markup
 from tests.service.api import Api, assume, id_of
 
 pytestmark = pytest.mark.slow
 
 RESNET = MODELS / "resnet_ts11.onnx"
-
-
-@pytest.fixture
-def page(browser, service_url):
-    visit(browser, service_url)
-    return browser
-
-
-def visit(browser, url):
-    browser.driver.get(url)
-    settle(browser)
-
-
-def settle(browser):
-    browser.wait(lambda: not browser.texts("[aria-busy=true]"))
-
-
-def submit(browser, selector, text):
-    browser.type(selector, text, Keys.ENTER)
-    settle(browser)
-
-
-def check(browser, facts, claim=""):
-    browser.type("#facts", "\n".join(facts))
-    submit(browser, "#claim", claim)
-
-
-def go_to(browser, view):
-    browser.find(f"nav a[href='#{view}']").click()
-    browser.wait(browser.find(f"#{view}-view").is_displayed)
-
-
-def upload(browser, path):
-    browser.find("#model").send_keys(str(path))
-    browser.wait(browser.find("#model-view").is_displayed)
-    settle(browser)
-
-
-def enter_report(browser):
-    browser.driver.switch_to.frame(browser.find("iframe"))
-    browser.wait(lambda: browser.texts("#tensors tr"))
 
 
 def test_a_verdict_with_its_reason_classes_and_ranges(page):
@@ -106,7 +66,49 @@ def test_a_conflict_highlights_the_facts_that_clash(page):
 
     page.find("#facts").send_keys("0")
     assert page.texts("#fact-lines .clash") == []
-    assert page.texts("#facts-results.stale")
+    assert page.text("#facts-results") == "Press Check to see the answer."
+
+
+def test_a_conflict_and_a_proof_name_the_default_range(page):
+    check(page, ["n < 0"], "k + 1 > 0")
+    assert page.texts(".conflict li") == ["n >= 0default range", "n < 0refusedline 1"]
+    assert page.text(".always") == "always k + 1 > 0 Because k >= 0 default range"
+
+
+def test_a_limit_below_the_default_range_is_warned_of(page):
+    check(page, ["n >= 1", "-1 <= k <= 1"], "k >= 0")
+    assert re.fullmatch(r"Line 2: .*\bk\b.*change “Symbols are”\.", page.text(".warning"))
+    Select(page.find("#default-min")).select_by_value("null")
+    submit(page, "#claim", "k >= 0")
+    assert (page.texts(".warning"), page.texts(".verdict")) == ([], ["sometimes"])
+
+
+def test_a_misspelt_name_is_pointed_out(page):
+    check(page, ["1 <= batch <= 8", "seq <= 512"], "bacth*Seq + extra <= 4096")
+    assert sorted(page.texts(".stranger")) == [
+        "No fact mentions Seq. Did you mean seq?",
+        "No fact mentions bacth. Did you mean batch?",
+        "No fact mentions extra.",
+    ]
+    submit(page, "#claim", "batch*seq <= 100")
+    assert (page.texts(".verdict"), page.texts(".stranger")) == (["sometimes"], [])
+
+
+@pytest.mark.parametrize("size", [WIDE, NARROW], ids=["wide", "narrow"])
+def test_the_verdict_on_many_facts_is_in_view(page, size):
+    page.emulate(size, "light")
+    paste(page, "#facts", "\n".join(f"s{index} <= {index}" for index in range(60)))
+    page.type("#claim", "s59 < 60")
+    page.find("#facts-form .primary").click()
+    settle(page)
+    assert (page.text(".verdict"), page.in_view(".verdict")) == ("always", True)
+
+
+def test_a_newcomer_is_told_what_this_is_and_what_to_type(page):
+    assert [page.in_view(f"#welcome > :nth-child({index})") for index in (1, 2, 3)] == [True] * 3
+    page.find("#notation summary").click()
+    assert "ceildiv(a, 8)" in page.text("#notation")
+    assert all(Parser().read(form) for form in page.texts("#notation code"))
 
 
 def test_an_error_points_at_its_line_and_column(page):
@@ -186,8 +188,7 @@ def test_a_dropped_model_gets_its_report(page):
 def test_a_report_can_be_saved_and_a_bad_model_is_explained(page, tmp_path):
     upload(page, RESNET)
     page.find("#download").click()
-    saved = page.downloads / "resnet_ts11.html"
-    page.wait(lambda: saved.exists() and saved.stat().st_size)
+    saved = page.downloaded("resnet_ts11.html")
     assert saved.read_text(encoding="utf-8") == infer(RESNET).to_html()
 
     submit(page, "#given", "h == 0")
@@ -212,7 +213,8 @@ def test_it_works_by_keyboard_when_tokens_are_on(browser, start_service):
     assert browser.text(".verdict") == "always"
 
     browser.tab_to("#facts")
-    browser.press(Keys.CONTROL, Keys.END, Keys.NULL, "\nheads == 0", Keys.CONTROL, Keys.ENTER)
+    browser.press(Keys.CONTROL, Keys.END)
+    browser.press("\nheads == 0", Keys.CONTROL, Keys.ENTER)
     settle(browser)
     assert browser.text(".verdict") == "conflict"
 
@@ -230,6 +232,15 @@ def test_it_works_by_keyboard_when_tokens_are_on(browser, start_service):
     assert not any("first" in address for _, address in browser.requests())
     enter_report(browser)
     assert "batch" in browser.text("#sizes")
+
+
+def test_a_wrong_token_is_said_to_be_wrong(browser, start_service):
+    visit(browser, f"{start_service(tokens='right').url}/#model")
+    browser.find("#token-toggle").click()
+    submit(browser, "#token", "wrong")
+    assert browser.text("#token-refusal") == "The service does not accept that token."
+    submit(browser, "#token", "right")
+    assert not browser.find("#token-form").is_displayed()
 
 
 def test_a_service_that_has_gone_is_reported(browser, start_service):

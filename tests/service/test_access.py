@@ -89,14 +89,6 @@ def test_metrics_count_routes_and_deciding_steps(alpha):
     assert [alpha.metric(name) for name in series] == [before[0] + 1, before[1] + 2]
 
 
-def test_the_docs_page_needs_no_other_host(alpha):
-    page = alpha.http.get("/docs").text
-    links = re.findall(r'(?:src|href)="([^"]+)"', page)
-    assert len(links) == 3
-    assert all(link.startswith("/") and alpha.http.get(link).status_code == 200 for link in links)
-    assert '"validatorUrl": null' in page
-
-
 @pytest.mark.parametrize(
     ("host", "tokens", "warns"),
     [("0.0.0.0", "", True), ("", "", True), ("0.0.0.0", "t", False), ("127.0.0.1", "", False), ("::1", "", False)],

@@ -31,10 +31,10 @@ def create_app(settings: Settings) -> FastAPI:
     app = FastAPIOffline(
         title="dimsolve",
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # FastAPI would look for a provider each time
-        swagger_ui_parameters={"validatorUrl": None},  # the default asks another host for a badge
         exception_handlers={HTTPException: _raise_as_problem},
     )
     app.openapi = openapi_document  # type: ignore[method-assign]

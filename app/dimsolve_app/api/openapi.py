@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from dimsolve_app.api import context_routes, graph_routes, health_routes, unstored_routes
+from dimsolve_app.api.examples import example_body
 from dimsolve_app.api.routes import JSON, Route
 from dimsolve_app.api.schemas import ProblemDocument
 
@@ -79,7 +80,10 @@ def _operation(route: Route, schema_of: Callable[[Any], Json]) -> Json:
         operation["requestBody"] = {"required": True, "content": upload}
     elif route.body is not None:
         required = any(field.is_required() for field in route.body.model_fields.values())
-        operation["requestBody"] = {"required": required, "content": {JSON: {"schema": schema_of(route.body)}}}
+        content = {"schema": schema_of(route.body)}
+        if (example := example_body(route.name, route.body)) is not None:
+            content["example"] = example
+        operation["requestBody"] = {"required": required, "content": {JSON: content}}
     problems = set(route.problems)
     if route.path.startswith("/v1"):
         operation["security"] = [{"token": []}, {}]  # a service with no tokens needs none

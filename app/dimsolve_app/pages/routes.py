@@ -1,10 +1,10 @@
-"""Serves the front page's files from memory."""
+"""Serves the files of the front page and of `/docs` from memory."""
 
 from __future__ import annotations
 
 import base64
 import hashlib
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import PurePath
@@ -16,18 +16,23 @@ from starlette.responses import Response
 _OWN = files("dimsolve_app.pages") / "static"
 _REPORTS = files("dimsolve") / "graph" / "report" / "static"  # by path: importing that package would load onnx
 _SHARED = ("theme.css", "dom.js")
+_PATHS = {"index.html": "/", "docs.html": "/docs"}
+_DOCS_POLICY = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
 def add_pages(app: Starlette) -> None:
-    headers = {"Content-Security-Policy": _policy(), "X-Content-Type-Options": "nosniff", "Cache-Control": "no-cache"}
+    front_policy = _policy()
     for file in (*_OWN.iterdir(), *(_REPORTS / name for name in _SHARED)):
         if media_type := _MEDIA_TYPES.get(PurePath(file.name).suffix):
-            path = "/" if file.name == "index.html" else f"/pages/{file.name}"
-            app.add_route(path, _serving(file.read_bytes(), media_type, headers), include_in_schema=False)
+            policy = _DOCS_POLICY if file.name == "docs.html" else front_policy
+            path = _PATHS.get(file.name, f"/pages/{file.name}")
+            app.add_route(path, _serving(file.read_bytes(), media_type, policy), include_in_schema=False)
 
 
-def _serving(body: bytes, media_type: str, headers: Mapping[str, str]) -> Callable[[Request], Awaitable[Response]]:
+def _serving(body: bytes, media_type: str, policy: str) -> Callable[[Request], Awaitable[Response]]:
+    headers = {"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff", "Cache-Control": "no-cache"}
+
     async def serve(_: Request) -> Response:
         return Response(body, headers=headers, media_type=media_type)
 

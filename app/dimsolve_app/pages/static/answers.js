@@ -1,5 +1,6 @@
 // Answers, conflicts and errors as cards. A reason is `{fact, label}`, and has a `line` if it was typed here.
 
+import { likeliestMeant } from "./misspellings.js";
 import { nameInNotation } from "./questions.js";
 
 const WHY_UNKNOWN = {
@@ -32,10 +33,12 @@ function conditions({ requires = [], verified }) {
   ];
 }
 
-function grounds({ because, irreducible }, locate) {
+const defaultRows = (defaults = []) => defaults.map((claim) => row(claim, "default range"));
+
+function grounds({ because, defaults, irreducible }, locate) {
   if (!because) return null;
-  if (!because.length) return hint("This needs no fact, only arithmetic and the symbols' default range.");
-  const rows = because.map((reason) => reasonRow(locate(reason)));
+  const rows = [...because.map((reason) => reasonRow(locate(reason))), ...defaultRows(defaults)];
+  if (!rows.length) return hint("This needs no fact, only arithmetic.");
   return [el("h3", "Because"), el("ul.rows", rows), irreducible === false && hint("Some of these may not be needed.")];
 }
 
@@ -44,12 +47,24 @@ function witness(title, sizes = {}) {
   return values.length > 0 && [el("h3", title), el("p", code(values.join(", ")))];
 }
 
-function verdictCard(claim, result, locate) {
+/** An example has a size for each of the claim's symbols, which shows those that the context lacks. */
+function strangers({ example = {} }, symbols) {
+  const known = new Set(symbols);
+  const notice = (name) => {
+    const meant = likeliestMeant(name, symbols);
+    const guess = meant && [" Did you mean ", code(nameInNotation(meant)), "?"];
+    return el("p.notice.stranger", "No fact mentions ", code(nameInNotation(name)), ".", guess);
+  };
+  return known.size > 0 && Object.keys(example).filter((name) => !known.has(name)).map(notice);
+}
+
+function verdictCard(claim, result, symbols, locate) {
   const conditional = result.verdict === "always" && result.requires?.length > 0;
   return card(
     conditional ? "conditional" : result.verdict,
     conditional ? "always, where defined" : result.verdict,
     code(claim),
+    strangers(result, symbols),
     result.reason && el("p", WHY_UNKNOWN[result.reason] ?? result.reason),
     result.verdict !== "unknown" && conditions(result),
     grounds(result, locate),
@@ -69,20 +84,32 @@ function expressionCard(expr, { resolved, bounds, stride }) {
   return card(requires.length ? "conditional" : "resolved", "equals", code(resolved.expr), el("ul.rows", rows), notes);
 }
 
-/** `answer` is what `ask` gave. `locate` adds to a reason the line that it was typed on. */
-export function answerCard(text, answer, locate = (reason) => reason) {
-  return answer.verdict ? verdictCard(text, answer.verdict, locate) : expressionCard(text, answer);
+/** `answer` is what `ask` gave, and `symbols` are the context's. `locate` adds to a reason the line that it was typed on. */
+export function answerCard(text, answer, symbols, locate = (reason) => reason) {
+  return answer.verdict ? verdictCard(text, answer.verdict, symbols, locate) : expressionCard(text, answer);
 }
 
-export function conflictCard(refused, earlier, irreducible) {
-  const subject = earlier.length ? "These facts cannot all hold" : "This fact cannot hold for any sizes";
-  const rows = [earlier.map((reason) => reasonRow(reason)), reasonRow(refused, el("span.tag.bad", "refused"))];
-  const loose = irreducible === false && " Some of the earlier facts may not be needed.";
-  return card("conflict", "conflict", subject, el("ul.rows", rows), el("p.hint", `The rest is answered without line ${refused.line}.`, loose));
+const WIDER_DEFAULT = "To allow lower values, change “Symbols are”.";
+
+export function conflictCard(refused, earlier, { defaults = [], irreducible }) {
+  const causes = [...defaultRows(defaults), ...earlier.map((reason) => reasonRow(reason))];
+  const subject = causes.length ? "These cannot all hold" : "This fact cannot hold for any sizes";
+  const remarks = [
+    `The rest is answered without line ${refused.line}.`,
+    irreducible === false && "Some of the earlier facts may not be needed.",
+    defaults.length > 0 && WIDER_DEFAULT,
+  ];
+  const rows = el("ul.rows", causes, reasonRow(refused, el("span.tag.bad", "refused")));
+  return card("conflict", "conflict", subject, rows, hint(remarks.filter(Boolean).join(" ")));
 }
 
-export function impossibleModelCard({ detail, conflict }) {
-  const rows = conflict.map((reason) => reasonRow(reason));
+/** `warnings` are the service's sentences about an accepted fact that reaches below the default range. */
+export function warningNotice({ line }, warnings) {
+  return el("p.notice.warning", el("strong", `Line ${line}: `), warnings.join(" "), " ", WIDER_DEFAULT);
+}
+
+export function impossibleModelCard({ detail, conflict, defaults }) {
+  const rows = [defaultRows(defaults), conflict.map((reason) => reasonRow(reason))];
   return card("conflict", "conflict", "This model cannot run", el("p", detail), el("ul.rows", rows));
 }
 

@@ -14,6 +14,13 @@ export function setToken(typed) {
   sessionStorage.setItem(TOKEN_KEY, typed.trim().replace(/^Bearer\s+/i, ""));
 }
 
+export const hasToken = () => Boolean(sessionStorage.getItem(TOKEN_KEY));
+
+/** Whether the service refuses the token. Any other trouble is left to the next request to report. */
+export async function tokenIsRefused() {
+  return call("POST", "v1/solve", { ops: [] }).then(() => false, (problem) => problem.code === "unauthorized");
+}
+
 function authorization() {
   const token = sessionStorage.getItem(TOKEN_KEY);
   // A header is a string of bytes, and the service reads a token as UTF-8.

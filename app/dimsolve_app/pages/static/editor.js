@@ -18,6 +18,10 @@ export class Editor {
     });
   }
 
+  get text() {
+    return this.#area.value;
+  }
+
   set text(text) {
     this.#area.value = text;
     this.clearMarks();

@@ -2,7 +2,7 @@
 
 import { problemCard } from "./answers.js";
 
-/** Dispatched on the document when the service wants a token. */
+/** Dispatched on the document when the service wants a token, or another one. */
 export const UNAUTHORIZED = "dimsolve-unauthorized";
 
 export class Panel {
@@ -16,9 +16,10 @@ export class Panel {
     this.#parts = parts;
   }
 
-  /** The input has changed, so what is on show, or on its way, no longer answers it. */
-  markStale() {
+  /** The input has changed, so what is on show, or on its way, no longer answers it. `hint` takes its place. */
+  markStale(hint) {
     this.#turn += 1;
+    this.#showOnly(hint && el("p.card.muted", hint));
     this.#element.classList.add("stale");
     this.#element.setAttribute("aria-busy", false);
   }
@@ -38,10 +39,18 @@ export class Panel {
     }
   }
 
+  /** Scroll just far enough to show the answer. */
+  reveal() {
+    this.#parts[0].scrollIntoView({ block: "nearest" });
+  }
+
+  #showOnly(content) {
+    for (const part of this.#parts) fill(part, part === this.#parts[0] && content);
+  }
+
   #fail(problem) {
-    for (const part of this.#parts) fill(part);
-    if (problem.code !== "unauthorized") return fill(this.#parts[0], problemCard(problem));
-    fill(this.#parts[0], el("p.notice", "This service needs a valid token. Enter one above."));
+    if (problem.code !== "unauthorized") return this.#showOnly(problemCard(problem));
+    this.#showOnly(el("p.notice", "This service needs a valid token. Enter one above."));
     return document.dispatchEvent(new Event(UNAUTHORIZED));
   }
 }

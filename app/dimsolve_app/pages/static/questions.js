@@ -1,6 +1,6 @@
 // What the page asks of a context. None of it changes the context.
 
-import { describeContext, runOps } from "./api.js";
+import { runOps } from "./api.js";
 
 const MOST_BOUNDED = 40;
 const BOUNDS_EFFORT = 0.25;
@@ -20,9 +20,8 @@ export async function ask(id, text) {
   return { resolved, bounds, stride };
 }
 
-/** The context's stores, plus `proved`: the bounds that follow for its first symbols. */
-export async function survey(id) {
-  const stores = await describeContext(id);
+/** What `describeContext` gave, plus `proved`: the bounds that follow for its first symbols. */
+export async function survey(id, stores) {
   const names = stores.symbols.slice(0, MOST_BOUNDED);
   const ops = names.map((name) => ({ op: "bounds", expr: `\`${name}\``, effort: BOUNDS_EFFORT }));
   const bounds = await runOps(id, ops);
