@@ -3,6 +3,7 @@ name: dimsolve
 
 x-replica: &replica
   build: .
+  command: [serve, --host, 0.0.0.0, --workers, "1"] # caches are per process, and affinity picks only the replica
   environment:
     DIMSOLVE_DATABASE_URL: postgresql://dimsolve@postgres/dimsolve
     DIMSOLVE_TOKENS: ${DIMSOLVE_TOKENS:?set DIMSOLVE_TOKENS to one or more secret tokens, separated by commas}
@@ -22,26 +23,27 @@ x-replica: &replica
 
 services:
   nginx:
-    image: nginx:stable-alpine
+    image: nginx:1.30-alpine
     environment:
       LISTEN: "8642"
-      REPLICA_1: replica-1:8642
-      REPLICA_2: replica-2:8642
+      REPLICA_1: replica-1:8642 resolve
+      REPLICA_2: replica-2:8642 resolve
     volumes:
       - ./deploy/nginx.conf.template:/etc/nginx/templates/default.conf.template:ro
+      - ./deploy/docker-resolver.conf:/etc/nginx/conf.d/docker-resolver.conf:ro
     ports:
       - "${DIMSOLVE_PUBLISH:-127.0.0.1:8642}:8642"
-    depends_on: # nginx looks the names up once, so it restarts when a replica is made anew
+    depends_on: # so nginx also stops first, and the replicas finish what it passed them
       replica-1:
         condition: service_healthy
-        restart: true
       replica-2:
         condition: service_healthy
-        restart: true
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8642/readyz"]
       interval: 10s
       timeout: 10s
+    stop_signal: SIGQUIT # on SIGTERM, nginx would drop the requests in flight
+    stop_grace_period: 70s
     restart: unless-stopped
 
   replica-1: *replica
@@ -49,6 +51,7 @@ services:
 
   postgres:
     image: postgres:15
+    command: [postgres, -c, max_connections=100] # at least 8 for each worker of each replica, and 3 that are reserved
     environment:
       POSTGRES_USER: dimsolve
       POSTGRES_DB: dimsolve
