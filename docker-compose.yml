@@ -51,7 +51,7 @@ services:
 
   postgres:
     image: postgres:15
-    command: [postgres, -c, max_connections=100] # at least 8 for each worker of each replica, and 3 that are reserved
+    command: [postgres, -c, max_connections=100] # at least 12 for each worker of each replica, and 3 more
     environment:
       POSTGRES_USER: dimsolve
       POSTGRES_DB: dimsolve

@@ -1,5 +1,9 @@
 """A real nginx, set up as docker-compose.yml sets it up."""
 
+import grp
+import os
+import pwd
+import re
 import shutil
 import signal
 import string
@@ -12,6 +16,12 @@ import yaml
 from tests.service.processes import ROOT, answers, free_port, wait_until
 
 COMPOSE = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+PROGRAM = shutil.which("nginx") or "/usr/sbin/nginx"
+
+
+def nginx_version():
+    printed = subprocess.run([PROGRAM, "-v"], capture_output=True, text=True, check=True).stderr
+    return tuple(map(int, re.search(r"(\d+)\.(\d+)\.(\d+)", printed).groups()))
 
 
 class Nginx:
@@ -29,10 +39,11 @@ class Nginx:
         self._folder = Path(tempfile.mkdtemp(prefix="dimsolve-nginx-"))
         self._folder.chmod(0o755)  # started by root, its workers run as another user
         paths = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-        logs = "error_log stderr info;", "access_log /dev/stderr;"  # the image has both on
-        main = f"daemon off; pid nginx.pid; {logs[0]} events {{}} http {{ {logs[1]} {paths}\n{self._site} }}"
+        user = f"user nobody {grp.getgrgid(pwd.getpwnam('nobody').pw_gid).gr_name};" if os.geteuid() == 0 else ""
+        http = f"access_log /dev/stderr; {paths}\n{self._site}"  # the image has both logs on
+        main = f"daemon off; pid nginx.pid; {user} error_log stderr info; events {{}} http {{ {http} }}"
         (self._folder / "nginx.conf").write_text(main)
-        command = [shutil.which("nginx") or "/usr/sbin/nginx", "-p", self._folder, "-c", "nginx.conf", "-e", "stderr"]
+        command = [PROGRAM, "-p", self._folder, "-c", "nginx.conf", "-e", "stderr"]
         with (self._folder / "log").open("a") as log:
             self.process = subprocess.Popen(command, stderr=log)
         wait_until(lambda: self.process.poll() is not None or answers(self.port), what="nginx")

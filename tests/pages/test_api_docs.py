@@ -22,7 +22,9 @@ BODIES = {
 
 def example_of(name):
     content = BODIES[name][1]
-    return content.get("example") or SCHEMAS[content["schema"]["$ref"].rpartition("/")[2]]["examples"][0]
+    if "example" in content:
+        return content["example"]
+    return SCHEMAS[content["schema"]["$ref"].rpartition("/")[2]]["examples"][0]
 
 
 @pytest.mark.parametrize("name", BODIES)

@@ -6,7 +6,6 @@ import os
 import shutil
 import signal
 import socket
-import string
 import subprocess
 import sys
 import tempfile
@@ -150,36 +149,3 @@ class Postgres:
     def _run(self, program, *arguments):
         command = [self._programs / program, "--pgdata", self._folder / "data", *arguments]
         subprocess.run(command, cwd=self._folder, user=self._user, check=True, capture_output=True)
-
-
-class Nginx:
-    """deploy/nginx.conf.template in front of two services, filled in as the nginx image fills it in."""
-
-    def __init__(self, first, second):
-        self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
-        self._addresses = {
-            "LISTEN": f"127.0.0.1:{self.port}",
-            "REPLICA_1": f"127.0.0.1:{first.port}",
-            "REPLICA_2": f"127.0.0.1:{second.port}",
-        }
-
-    def __enter__(self):
-        self._folder = Path(tempfile.mkdtemp(prefix="dimsolve-nginx-"))
-        self._folder.chmod(0o755)  # started by root, its workers run as another user
-        site = string.Template((ROOT / "deploy/nginx.conf.template").read_text()).safe_substitute(self._addresses)
-        (self._folder / "site.conf").write_text(site)
-        paths = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-        main = f"daemon off; pid nginx.pid; events {{}} http {{ access_log off; {paths} include site.conf; }}"
-        (self._folder / "nginx.conf").write_text(main)
-        program = shutil.which("nginx") or "/usr/sbin/nginx"
-        self._process = subprocess.Popen([program, "-p", self._folder, "-c", "nginx.conf", "-e", "error.log"])
-        wait_until(lambda: self._process.poll() is not None or answers(self.port), what="nginx")
-        if self._process.poll() is not None:
-            raise RuntimeError(f"nginx did not start:\n{(self._folder / 'error.log').read_text()}")
-        return self
-
-    def __exit__(self, *_):
-        self._process.terminate()
-        self._process.wait()
-        shutil.rmtree(self._folder)

@@ -12,8 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+from tests.deploy.nginx import Nginx
 from tests.service.api import Api, assume, check, ok, problem
-from tests.service.processes import Nginx, Postgres, answers, wait_until
+from tests.service.processes import Postgres, answers, wait_until
 
 pytestmark = pytest.mark.slow
 
