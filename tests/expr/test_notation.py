@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from dimsolve import Context, InvalidInput, Limits
 from dimsolve.expr.syntax import Parser, Undefined, defined, evaluate, show, substitute, symbol
-from dimsolve.expr.syntax.reading.tokens import tokenize
 from dimsolve.limits import REPLAY_LIMITS
 from tests.fuzz import terms
 
@@ -124,10 +123,12 @@ def test_a_constant_longer_than_a_literal_is_printed_so_that_it_reads_back(expr)
     assert context.is_equal(rule.expr, expr) and context.is_equal(context.resolve("x").expr, expr)
 
 
-@pytest.mark.parametrize("tail", ["x.y > 1", "-x>1", "1e2 & 2n"])
-def test_long_text_is_split_into_the_same_tokens_as_short_text(tail):
-    piece = f"max(a, 2)*(b // 3) - c_1 % 4 >= {tail} and "
-    assert tokenize(piece * 9)[:-1] == tokenize(piece)[:-1] * 9
+@pytest.mark.parametrize(
+    "tail", ["-x>1", "x//2%3 == 1", "x*-y - -3 <= 4", "NOT -x > 1", "floor(1e-2*x) > 1", "4mod 3 = x"]
+)
+def test_spacing_does_not_change_what_is_read(tail):
+    text = f"max(a, 2)*(b // 3) - c_1 % 4 >= 0 and {tail}"
+    assert Parser().read(text) is Parser().read(text.replace(" ", "\t"))
 
 
 def test_the_limit_on_facts_is_a_setting():

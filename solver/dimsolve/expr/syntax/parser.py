@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import operator
-import re
 from typing import Any
 
 from dimsolve.arguments import checked_literal
 from dimsolve.errors import InvalidInput
-from dimsolve.expr.syntax.magnitude import check_growth
 from dimsolve.expr.syntax.reading.grammar import Groups, Reading
-from dimsolve.expr.syntax.reading.tokens import other_readings, tokenize, with_signs_marked, without_affine_headers
+from dimsolve.expr.syntax.reading.tokens import (
+    other_readings,
+    split_at_spaces,
+    tokenize,
+    with_signs_marked,
+    without_affine_headers,
+)
 from dimsolve.expr.syntax.sympy_text import from_sympy
 from dimsolve.expr.syntax.tree import FALSE, TRUE, Node
 from dimsolve.limits import DEFAULT_LIMITS, REPLAY_LIMITS, Limits
 
 _REMEMBERED = 20_000
-_MAY_GROW = re.compile(r"\*\*|[.^]|<<|[pP][oO][wW]|[sS][hH][iI]|[rR][oO][uU]")  # pow, shift, round
 
 
 class Parser:
@@ -71,8 +74,14 @@ class Parser:
         if len(self._expressions) + len(self.claims) + len(self._groups) > _REMEMBERED:
             for table in (self._expressions, self.claims, self._groups):
                 table.clear()
-        if "affine_" in text:
-            text = without_affine_headers(text)
+        if tokens := split_at_spaces(text):
+            try:
+                return Reading(text, tokens, self.limits, self._groups, False).tree()
+            except InvalidInput:
+                pass
+        return self._read_with_care(without_affine_headers(text) if "affine_" in text else text)
+
+    def _read_with_care(self, text: str) -> Node:
         try:
             return self._read_as(text, tokenize(text), False)
         except InvalidInput as refusal:
@@ -85,15 +94,7 @@ class Parser:
             raise
 
     def _read_as(self, text: str, tokens: list[str], first_release: bool) -> Node:
-        limits = self.limits
-        node = Reading(text, tokens, limits, {} if first_release else self._groups, first_release).tree()
-        if node.size > limits.expression_bytes:
-            raise InvalidInput(
-                f"an expression expands to more than {limits.expression_bytes} terms", "expression_too_long"
-            )
-        if len(text) > limits.constant_digits or _MAY_GROW.search(text):
-            check_growth(node, limits)
-        return node
+        return Reading(text, tokens, self.limits, {} if first_release else self._groups, first_release).tree()
 
     def _text_of(self, source: Any) -> str:
         if isinstance(source, str):

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any, NoReturn
 
 from dimsolve.errors import InvalidInput
+from dimsolve.expr.syntax.magnitude import check_growth
 from dimsolve.expr.syntax.reading import conversions, leaves, operators
-from dimsolve.expr.syntax.reading.spellings import Function, function_named
+from dimsolve.expr.syntax.reading.spellings import BINARY, Function, function_named
 from dimsolve.expr.syntax.reading.tokens import END, LONG, SIGN, closing_parentheses, column_of
 from dimsolve.expr.syntax.reading.values import Items, Unreadable, Value
 from dimsolve.expr.syntax.tree import COMPARISONS, Node, interned
@@ -27,6 +28,7 @@ _PREFIX = {
     "~": (_SIGN, "~"),
     "!": (_SIGN, "not"),
     "not": (_NOT, "not"),
+    "NOT": (_NOT, "not"),
     SIGN: (_SIGN, SIGN),
 }
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -45,6 +47,18 @@ _Waiting = tuple[int, str, list[Any], int, int]
 class Reading:
     """`groups` holds the parenthesised parts of the long texts read so far, so a repeated one is read once."""
 
+    __slots__ = (
+        "_closing",
+        "_depth",
+        "_first_release",
+        "_groups",
+        "_limits",
+        "_only_nodes",
+        "_text",
+        "_tokens",
+        "_watch",
+    )
+
     def __init__(self, text: str, tokens: list[str], limits: Limits, groups: Groups, first_release: bool) -> None:
         self._text = text
         self._tokens = tokens
@@ -54,6 +68,7 @@ class Reading:
         self._closing = closing_parentheses(tokens, limits.nesting) if len(text) > LONG else None
         self._depth = 0
         self._only_nodes = True
+        self._watch = len(text) > limits.constant_digits  # whether the text could stand for something huge
 
     def tree(self) -> Node:
         value = self._value()
@@ -63,6 +78,10 @@ class Reading:
             self._refuse(why, 0)
         if node.height > self._limits.nesting * _LEVELS_PER_NESTING:
             self._too_deep(0)
+        if node.size > (most := self._limits.expression_bytes):
+            raise InvalidInput(f"an expression expands to more than {most} terms", "expression_too_long")
+        if self._watch:
+            check_growth(node, self._limits)
         return node
 
     def _value(self) -> Value:
@@ -135,10 +154,12 @@ class Reading:
         token = self._tokens[at]
         if token in _CLOSERS:
             return self._opened(at, at)
+        if token in BINARY and self._tokens[at + 1] == "(":
+            return self._opened(at, at + 1)
         if token in _PREFIX:
             binding, op = _PREFIX[token]
             return (binding, op, [], at, at), at + 1
-        if token != END and self._tokens[at + 1] == "(" and (token.isidentifier() or leaves.is_word(token)):
+        if token != END and self._tokens[at + 1] == "(" and leaves.is_word(token):
             self._function(at)
             return self._opened(at, at + 1)
         if token in (")", "]", "}") and at and (self._tokens[at - 1] == "," or self._tokens[at - 1] in _CLOSERS):
@@ -149,7 +170,7 @@ class Reading:
             self._refuse(why, at)
         if value is None:
             self._unexpected("a number, a name or '('", at)
-        return self._noted(value), at + 1
+        return value if type(value) is Node else self._noted(value), at + 1
 
     def _opened(self, first: int, bracket: int) -> tuple[Node | _Waiting, int]:
         if self._closing and (closing := self._closing.get(bracket)):
@@ -164,7 +185,16 @@ class Reading:
     def _closed(self, items: list[Any], last: Value, start: int, first: int, bracket: int, at: int) -> Value:
         """A call, a list or a group. `last` is `_NOTHING` after a final comma."""
         self._depth -= 1
-        if first == bracket and not items and last is not _NOTHING and self._tokens[at] == ")":
+        op = BINARY.get(self._tokens[first])
+        if (
+            op
+            and self._only_nodes
+            and len(items) == 1
+            and type(last) is Node
+            and not (last.is_claim or items[0][0].is_claim)
+        ):
+            value: Value = interned(op, (items[0][0], last))
+        elif first == bracket and not items and last is not _NOTHING and self._tokens[at] == ")":
             value = last
         else:
             if last is not _NOTHING:
@@ -211,6 +241,7 @@ class Reading:
     def _applied(self, op: str, operands: list[Any], where: int) -> Value:
         if op in ("neg", "pos"):
             return operators.negated(operands[0]) if op == "neg" else operands[0]
+        self._watch = True
         if op == SIGN:
             value = operators.negated(operands[0])
             return interned("*", (value,)) if isinstance(value, Node) else value
@@ -251,10 +282,7 @@ class Reading:
 
     def _call(self, at: int, arguments: list[tuple[Any, int]]) -> Value:
         name, function = self._tokens[at], self._function(at)
-        if function.op and self._only_nodes and len(arguments) == 2:
-            (left, _), (right, _) = arguments
-            if not left.is_claim and not right.is_claim:
-                return interned(function.op, (left, right))
+        self._watch = True
         kinds = function.takes.removesuffix("+")
         repeats = kinds != function.takes
         if len(arguments) < len(kinds) or (len(arguments) > len(kinds) and not repeats):

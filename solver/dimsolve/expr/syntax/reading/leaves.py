@@ -8,7 +8,7 @@ import unicodedata
 from dimsolve.expr.syntax.reading import operators
 from dimsolve.expr.syntax.reading.tokens import INFINITIES
 from dimsolve.expr.syntax.reading.values import Infinity, Quoted, Unreadable, Value
-from dimsolve.expr.syntax.tree import FALSE, TRUE, Node, integer, symbol
+from dimsolve.expr.syntax.tree import FALSE, TRUE, Node, integer, interned, symbol
 
 CONSTANTS: dict[str, Value] = {
     **dict.fromkeys(("true", "True", "TRUE"), TRUE),
@@ -16,6 +16,7 @@ CONSTANTS: dict[str, Value] = {
     **dict.fromkeys(INFINITIES, Infinity(1)),
     "sys.maxsize": integer(2**63 - 1),
 }
+_CONNECTIVES = frozenset({"and", "or", "AND", "OR", "NOT"})
 _NUMBER = re.compile(r"[0-9]+(?:_[0-9]+)*|(?P<decimal>[0-9]*\.?[0-9]*(?:[eE][+-]?[0-9]{1,3})?)")
 
 # The short names and numbers that any context read lately: compiles use the same few over and over.
@@ -30,7 +31,10 @@ def is_word(token: str) -> bool:
 
 def leaf(token: str, index: int, literal_digits: int) -> Value | None:
     """What the token at `index` stands for, or None if it is no value."""
-    value = CONSTANTS.get(token) or _read(token, index, literal_digits)
+    if token.isidentifier() and token.isascii():
+        value = CONSTANTS.get(token) or (None if token in _CONNECTIVES else interned("name", (), token))
+    else:
+        value = CONSTANTS.get(token) or _read(token, index, literal_digits)
     if type(value) is Node and len(token) <= SHORT:
         if len(RECENT) >= _MOST_RECENT:
             RECENT.clear()
@@ -40,7 +44,7 @@ def leaf(token: str, index: int, literal_digits: int) -> Value | None:
 
 def _read(token: str, index: int, literal_digits: int) -> Value | None:
     if is_word(token):
-        return None if token in ("and", "or") else _name(token)
+        return _name(token)
     if token[:1].isdigit() or (token[:1] == "." and token[1:2].isdigit()):
         return _number(token, index, literal_digits)
     if len(token) > 2 and token[0] in "`\"'":

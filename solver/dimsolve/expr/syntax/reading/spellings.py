@@ -200,6 +200,10 @@ _FUNCTIONS = _by_name({
 })  # fmt: skip
 
 
+# The functions that make one node of two integers, as they are mostly written.
+BINARY = {written: f.op for name, f in _FUNCTIONS.items() if f.op for written in (name, name.capitalize())}
+
+
 def _exact_cast(dtype: Value, value: Value) -> Value:
     name = conversions.type_name(dtype)
     if name == "bool" or value.is_claim:

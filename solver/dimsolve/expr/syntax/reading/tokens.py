@@ -35,8 +35,6 @@ _TOKEN = re.compile(
     r"|[0-9][0-9_]*(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?|\.[0-9]+|\.to(?=\()"
     rf"""|{_OPERATOR}|&&|\|\||(?<= )\^ |`[^`]*`|"[^"]*"|'[^']*'|[^{_BLANK}]"""
 )
-# The same tokens, for a text of the commonest characters alone.
-_COMMON_TOKEN = re.compile(rf"[()+\-%,]|[A-Za-z_]\w*|[0-9][0-9_]*(?:[eE][+-]?[0-9]+)?|{_OPERATOR}|[^ ]", re.ASCII)
 _UNCOMMON = re.compile(r"[^\w ()+\-*/%,<>=!]", re.ASCII)
 # Signs that the text is TVM's or PyTorch's, which write xor as `a ^ b`. Nobody writes a first power.
 _PRINTS_XOR = re.compile(r"\b(?:T|tl|torch|math)\.\w+\(|\w\[|<<|>>|~|(?<![&|])[&|] -?[0-9]+ *(?:\)|$)| \^ 1\b(?!\.)")
@@ -44,15 +42,25 @@ _AFFINE = re.compile(r"((?:#\w+\s*=\s*)?\baffine_(map|set)\s*<\s*\([\w\s,]*\)\s*
 _AFFINE_END = re.compile(r"\)\s*>(?!=)")
 
 
+def split_at_spaces(text: str) -> list[str] | None:
+    """A guess at the tokens that is several times cheaper. Where it is wrong, as for `a<b`, it does not parse."""
+    if _UNCOMMON.search(text) or "**" in text:
+        return None
+    spaced = text.replace("(", " ( ").replace(")", " ) ").replace(",", " , ").replace("*", " * ")
+    tokens = spaced.replace("-", " - ").replace("+", " + ").replace("//", " // ").replace("%", " % ").split()
+    tokens.append(END)
+    return tokens
+
+
 def tokenize(text: str) -> list[str]:
     """The tokens in their canonical spelling, then `END`."""
-    tokens = _split(text)
+    tokens = [*_TOKEN.findall(text), END]
     return tokens if _SPELLINGS.isdisjoint(tokens) else _respelled(tokens, _XOR if _PRINTS_XOR.search(text) else {})
 
 
 def other_readings(text: str, as_first_released: bool) -> Iterator[tuple[list[str], bool]]:
     """Tokens to try for a text that makes no sense as Python, each with whether it is the first release's reading."""
-    tokens = _split(text)
+    tokens = [*_TOKEN.findall(text), END]
     for spelled in (_XOR, _AS_WORDS):
         if not spelled.keys().isdisjoint(tokens):
             yield _respelled(tokens, spelled), False
@@ -63,19 +71,6 @@ def other_readings(text: str, as_first_released: bool) -> Iterator[tuple[list[st
 def with_signs_marked(tokens: list[str]) -> list[str]:
     opens = {"(", ",", "+", "-", "*", "//", "%", "floordiv", "ceildiv", "mod", "else", "<", "<=", ">", ">=", "==", "!="}
     return [SIGN if token == "-" and before in opens else token for before, token in itertools.pairwise(["(", *tokens])]
-
-
-def _split(text: str) -> list[str]:
-    if _UNCOMMON.search(text):
-        tokens = _TOKEN.findall(text)
-    elif len(text) > LONG and "**" not in text:  # with spaces round operators, splitting is several times faster
-        tokens = text.replace("(", " ( ").replace(")", " ) ").replace(",", " , ").replace("*", " * ").split()
-        if not all(map(_COMMON_TOKEN.fullmatch, set(tokens))):
-            tokens = _COMMON_TOKEN.findall(text)
-    else:
-        tokens = _COMMON_TOKEN.findall(text)
-    tokens.append(END)
-    return tokens
 
 
 def _respelled(tokens: list[str], special: dict[str, str]) -> list[str]:
