@@ -3,6 +3,7 @@ import io
 
 import pytest
 
+from benchmarks.graph_truth import value_of
 from dimsolve import Conflict, InvalidInput
 from dimsolve.graph import infer
 from tests.graph.graphs import MODELS, model
@@ -154,3 +155,24 @@ def test_names_stay_text_in_the_node_table():
 def test_bad_options(options, message):
     with pytest.raises(InvalidInput, match=message):
         infer(model("float[batch, seq] x", "y = Relu(x)"), **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "trials"),
+    [
+        ("resnet_ts11", [{"h": h, "w": w} for h in (1, 3, 17, 224) for w in (1, 5, 33, 500)]),
+        ("llama_kv_dynamo18", [{"past": p, "seq": s, "total": p + s} for p in (0, 1, 30) for s in (1, 2, 20)]),
+    ],
+)
+def test_the_shortened_peak_is_the_most_that_any_node_holds(name, trials):
+    cost = infer(MODELS / f"{name}.onnx").cost
+    lives = {row.live_bytes for row in cost.nodes}
+    for sizes in (trial | {"batch": batch} for trial in trials for batch in (1, 50)):
+        assert value_of(cost.peak_bytes, sizes) == max(value_of(live, sizes) for live in lives)
+
+
+def test_a_term_below_the_mean_of_two_others_is_dropped():
+    body = """a = Tile(x, #[8]) p = Size(a) b = Tile(x, #[3]) c = Tile(k, #[30]) q = Concat<axis=0>(b, c)
+              y = Tile(k, #[900])"""
+    result = infer(model("float[n] x, float[1] k", body))
+    assert result.cost.peak_bytes == "max(36*n + 12, 3604)"

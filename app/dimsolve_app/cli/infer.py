@@ -1,4 +1,4 @@
-"""`dimsolve infer`: the shapes, requirements and costs of an ONNX model."""
+"""`dimsolve infer`: the shapes, requirements and costs of a model."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ _MAX_FORMULA = 400
 def register(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "infer",
-        help="infer the shapes, requirements and costs of an ONNX model",
+        help="infer the shapes, requirements and costs of an ONNX or StableHLO model",
         description="Give every tensor's shape as a formula in the input sizes, the sizes for which the model is "
         "valid, and its cost. Exits 0, or 1 if the model cannot run or nothing fits, or 2 for an error.",
     )
     add = parser.add_argument
-    add("model", metavar="MODEL.onnx")
+    add("model", metavar="MODEL", help="an ONNX file, or StableHLO text (.mlir)")
     add("--given", action="append", metavar="FACT", help="a fact about the dims, such as 'h %% 32 == 0'")
     add("--constant-initializers", action="store_true", help="take inputs that have a default to be constants")
     add("--json", action="store_true", help="print the whole document, with every tensor and node")

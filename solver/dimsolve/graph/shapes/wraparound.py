@@ -7,8 +7,8 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from dimsolve.expr.syntax import DIVISIONS, Node
-from dimsolve.graph.core.dims import Condition, Formula, Shape, ge, le, product, tree_of
+from dimsolve.expr.syntax import DIVISIONS, Node, walk
+from dimsolve.graph.core.dims import Condition, Dim, Formula, Shape, ge, le, product, tree_of
 from dimsolve.graph.core.dtypes import INTEGER_RANGES
 from dimsolve.graph.shapes.sizes import Sizes
 
@@ -19,7 +19,10 @@ Terms = frozenset[tuple[str, ...]]  # products of symbols
 
 def wraparound_limits(sizes: Sizes, shapes: Iterable[Shape]) -> Iterator[tuple[Condition, str]]:
     """Each limit, with the label of the node that computes the value."""
-    held = {term for shape in set(shapes) for term in _growth(tree_of(product(shape)))[1]} if sizes.int64_values else ()
+    if not sizes.int64_values:
+        return
+    counts = (product(filter(_grows, shape)) for shape in set(shapes))
+    held = {term for count in counts for term in _growth(tree_of(count))[1]}
 
     @functools.cache
     def is_held(term: tuple[str, ...]) -> bool:
@@ -33,6 +36,11 @@ def wraparound_limits(sizes: Sizes, shapes: Iterable[Shape]) -> Iterator[tuple[C
     for written, label in sizes.int64_values.items():
         if may_wrap(written) and isinstance(value := sizes.resolve(written), Formula) and may_wrap(value):
             yield from ((limit, label) for limit in (ge(value, low), le(value, high)) if isinstance(limit, Condition))
+
+
+def _grows(dim: Dim) -> bool:
+    """Whether a dim gets about as large as its bound."""
+    return all(part.op not in ("min", "select", "%", "truncmod") for part in walk(tree_of(dim)))
 
 
 def _growth(tree: Node) -> tuple[int, Terms]:
