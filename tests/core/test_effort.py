@@ -10,7 +10,8 @@ import pytest
 
 from dimsolve import Context
 from dimsolve.decide.budget import OutOfEffort
-from dimsolve.decide.runtime import RUNTIME, BackendLost, Runtime, SmtReply, run_z3_here
+from dimsolve.decide.runtime import RUNTIME, BackendLost, Runtime, SmtReply
+from dimsolve.decide.search import z3_backend
 from dimsolve.decide.search.models import Search
 from dimsolve.decide.search.witnesses import WitnessFinder
 from tests.fuzz import cases
@@ -40,7 +41,7 @@ def test_z3_alone_agrees_with_brute_force(monkeypatch):
     replies = Counter()
 
     def counted(query):
-        reply = run_z3_here(query)
+        reply = z3_backend.run(query)
         replies[reply.status] += 1
         return reply
 

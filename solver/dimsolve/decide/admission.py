@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dimsolve.decide.budget import OutOfEffort
+from dimsolve.decide.budget import OutOfEffort, too_much
 from dimsolve.decide.engine import Engine
+from dimsolve.decide.facts.direct import DirectFacts
 from dimsolve.decide.facts.propagate import Contradiction
 from dimsolve.decide.facts.unverified import Unverified
 from dimsolve.decide.queries.explain import grounds
@@ -14,7 +15,6 @@ from dimsolve.expr.normal.formula import EQ, GE, LE, Condition, Formula, Literal
 from dimsolve.expr.pretty.writer import Writer
 from dimsolve.expr.syntax import Node, conjuncts, equated, within
 from dimsolve.expr.syntax.definedness import conditions
-from dimsolve.expr.syntax.magnitude import outgrown
 from dimsolve.expr.syntax.printer import show, show_name
 from dimsolve.results import Accepted, Substitution
 from dimsolve.store.ledger import Entry
@@ -31,6 +31,7 @@ class Facts:
         self._store = engine.store
         self._unverified = unverified
         self._writer = writer
+        self._direct = DirectFacts(engine)
         self._inert: dict[Node, tuple[Literal, int]] = {}
         self.trusted: bool | None = None  # while a log is replayed: whether it says that the facts were verified
 
@@ -52,28 +53,33 @@ class Facts:
             raise InvalidInput(f"a context holds at most {engine.limits.facts} facts", "too_many_facts")
         mark = trail.mark()
         try:
-            return self._apply(entry)
-        except (Contradiction, OverflowError, RecursionError) as refusal:
+            try:
+                return self._apply(entry)
+            except OutOfEffort:  # what follows from the fact is too much, so it is only stored
+                trail.undo(mark)
+                engine.budget.start(engine.budget.effort)
+                return self._apply(entry, derives=False)
+        except (Contradiction, OutOfEffort, OverflowError, RecursionError) as refusal:
             trail.undo(mark)
             if self.trusted is not None:
+                self._store.ledger.mention(entry.claim.names)
                 return self._record(entry._replace(verified=False), hopeless=True)
             if not isinstance(refusal, Contradiction):
-                raise outgrown(refusal, engine.limits) from None
+                raise too_much(refusal, engine.limits) from None
         except BaseException:
             trail.undo(mark)
             raise
         raise Conflict(entry.text, *grounds(engine, entry.claim))
 
-    def _apply(self, entry: Entry) -> Accepted:
-        store, claim, eliminated = self._store, entry.claim, self._engine.propagator.eliminated
+    def _apply(self, entry: Entry, derives: bool = True) -> Accepted:
+        store, claim, eliminated = self._store, entry.claim, self._store.equalities.eliminated
         before = len(eliminated)
         if entry.declared and entry.declared[0] not in store.ledger.about:
             self._introduce(*entry.declared)
             implied = False
         else:
             self._mention(claim)
-            parts = [*conditions(claim), claim] if claim.partial else [claim]
-            implied = all([self._add(part, claim.size) for part in parts])  # noqa: C419 - every part is added
+            implied = self._add_all(claim, derives)
         verified = self._verify(claim) if store.unchecked or self._unverified.names else True
         if implied or not verified:
             entry = entry._replace(implied=implied, verified=verified)
@@ -82,16 +88,25 @@ class Facts:
             return accepted
         return Accepted(True, implied, self._substitutions(eliminated[before:]), verified)
 
+    def _add_all(self, claim: Node, derives: bool) -> bool:
+        """Add the claim and that it is defined, and say whether all that was shown to hold already."""
+        engine = self._engine
+        if derives and not claim.partial and not self._unverified.names:
+            implied = self._direct.add(claim)
+            if implied is not None:
+                return implied
+        parts = [*conditions(claim), claim] if claim.partial else [claim]
+        if derives:
+            return all([self._add(part, claim.size) for part in parts])  # noqa: C419 - every part is added
+        for part in parts:
+            engine.propagator.add(engine.normalizer.formula(part), claim.size, derives=False)
+        return False
+
     def _record(self, entry: Entry, hopeless: bool = False) -> Accepted:
-        store, names = self._store, entry.claim.names
-        store.ledger.mention(names)
-        store.ledger.record(entry)
-        if entry.declared is None:
-            store.stated.record(entry.claim)
-        elif (stated := (entry.declared[1] if entry.min_stated else None, entry.declared[2])) != (None, None):
-            store.stated.record_range(Node("name", (), entry.declared[0]), stated)
+        self._store.ledger.record(entry)
         if entry.verified:
             return _IMPLIED if entry.implied else _NEW
+        names = entry.claim.names
         self._unverified.spread(names, hopeless or self._unverified.are_hopeless(names))
         return Accepted(implied=entry.implied, verified=False)
 
@@ -100,10 +115,9 @@ class Facts:
         store.ledger.mention([name])
         symbol = store.terms.symbol(name)
         if low is None or high is None or low < high:
-            store.set_range(symbol, (low, high))
+            store.set_unused_range(symbol, (low, high))
         elif low == high:
-            store.set_range(symbol, (None, None))
-            self._engine.propagator.add(self._engine.comparisons.equal(P.of_atom(symbol), low))
+            store.equalities.define(symbol, P.constant(low))
         else:
             raise Contradiction
 
@@ -111,7 +125,7 @@ class Facts:
         """A new symbol that the claim defines by a compound expression counts as the newest."""
         ledger = self._store.ledger
         new = [name for name in claim.names if name not in ledger.ages]
-        if len(new) > 1:
+        if len(new) > 1 and claim.height > 1:
             sides = [pair for part in conjuncts(claim) for pair in equated(part)]
             defined = {side.value for side, other in sides if side.op == "name" and other.args and other.names}
             new.sort(key=defined.__contains__)
@@ -207,7 +221,7 @@ class Facts:
         terms, found = self._store.terms, []
         for symbol, definition in eliminated:
             atom = terms.atoms[symbol]
-            if all(terms.atoms[other].owner != atom.owner for other in terms.symbols_of(definition)):
-                value = P.offset(P.scale(definition, atom.modulus), atom.remainder)
+            if atom.owner not in [terms.atoms[other].owner for other in terms.symbols_of(definition)]:
+                value = P.offset(P.scale(definition, atom.modulus), atom.remainder) if atom.modulus > 1 else definition
                 found.append(Substitution(atom.name, show(self._writer.write(value))))
         return tuple(found)

@@ -39,7 +39,7 @@ class Engine:
     def __init__(self, default_min: int | None, limits: Limits) -> None:
         self.limits = limits
         self.store = store = Store(default_min)
-        self.budget = budget = Budget()
+        self.budget = budget = Budget(store.constraints.active)
         self.intervals = intervals = Intervals(store)
         self.signs = signs = Signs(store, intervals, budget)
         self.comparisons = comparisons = Comparisons(store, intervals)

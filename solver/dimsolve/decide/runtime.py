@@ -30,17 +30,11 @@ class BackendLost(Exception):
     """The process that ran Z3 died. A question answers `unknown`; a fact lets this through and applies nothing."""
 
 
-def run_z3_here(query: SmtQuery) -> SmtReply:
-    from dimsolve.decide.search.z3_backend import run  # most compiles never need Z3, so it loads on first use
-
-    return run(query)
-
-
 @dataclass(frozen=True)
 class Runtime:
     """Any exception that a hook raises leaves the context as it was before the op."""
 
-    run_smt: Callable[[SmtQuery], SmtReply] = run_z3_here
+    run_smt: Callable[[SmtQuery], SmtReply] | None = None  # None: in this process
     seconds_per_op: float = 10.0
     on_progress: Callable[[], None] | None = None  # called every few hundred steps of a long op
     on_decided: Callable[[str], None] | None = None  # given the step that settled a check

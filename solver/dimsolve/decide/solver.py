@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from dimsolve.arguments import checked_effort, checked_text
 from dimsolve.decide.admission import Facts
-from dimsolve.decide.budget import OutOfEffort
+from dimsolve.decide.budget import OutOfEffort, too_much
 from dimsolve.decide.engine import Engine
 from dimsolve.decide.facts.unverified import Unverified
 from dimsolve.decide.queries.extremes import Extremes
@@ -47,7 +47,6 @@ class Solver:
         self._writer = Writer(self.store.terms, engine.signs.positive)
         self._facts = Facts(engine, self._unverified, self._writer)
         self._verdicts = Verdicts(engine, self._unverified)
-        self._proofs = self._verdicts.memory.proofs
         self._shortener = Shortener(engine, self._writer)
         self.default_min = default_min
         self.trail = self.store.trail  # a layer above keeps its own state in it, to have that undone and copied too
@@ -104,13 +103,11 @@ class Solver:
         self.store.ledger.mention(names)
 
     def recall(self, text: str) -> Verdict | None:
-        """The proof of this very text, if one still stands. Most of a compile's calls end here."""
-        proof = self._proofs.get(self.parser.claims.get(text))
-        if proof is None or proof[1] not in self.store.clock.live or self._unverified.names:
-            return None
-        if report := RUNTIME.get().on_decided:
+        """The verdict on this very text, if one still stands. Most of a compile's calls end here."""
+        known = None if self._unverified.names else self._verdicts.memory.recall(self.parser.claims.get(text))
+        if known is not None and (report := RUNTIME.get().on_decided):
             report("memory")
-        return proof[0]
+        return known
 
     def check(self, claim: Node, explain: bool = False, effort: object = None) -> Verdict:
         known = None if explain or self._unverified.names else self._verdicts.memory.recall(claim)
@@ -172,13 +169,15 @@ class Solver:
         self._engine.budget.start(checked_effort(effort))
         try:
             yield
-        except (OverflowError, RecursionError) as error:
-            raise outgrown(error, self.limits) from None
+        except (OutOfEffort, OverflowError, RecursionError) as error:
+            raise too_much(error, self.limits) from None
 
     def _recalled_form(self, expr: Node, effort: object) -> Node | None:
         self._engine.budget.start(checked_effort(effort))
         try:
             return None if self._unverified.names else self._shortener.recall(expr)
+        except OutOfEffort:
+            return None
         except (OverflowError, RecursionError) as error:
             raise outgrown(error, self.limits) from None
 
@@ -211,8 +210,8 @@ class Solver:
             return Listing(self._engine, self._writer).input_range(expr)
 
     def stores(self) -> Stores:
-        self._engine.budget.start(1)
-        return Listing(self._engine, self._writer).stores()
+        with self._working(None):
+            return Listing(self._engine, self._writer).stores()
 
     @contextlib.contextmanager
     def supposing(self, claims: Sequence[tuple[Node, str | None]], effort: object = None) -> Iterator[None]:

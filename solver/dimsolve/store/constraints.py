@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 from collections.abc import Collection, Iterable
 
-from dimsolve.expr.normal.atoms import AtomTable, Form
-from dimsolve.expr.normal.formula import EQ, GE, LE, NE, Condition, Literal
+from dimsolve.expr.normal.atoms import AtomTable
+from dimsolve.expr.normal.formula import EQ, GE, LE, NE, Condition, Form, Literal
 from dimsolve.expr.normal.interval import EVERYTHING, Interval
 from dimsolve.store.clock import Clock
 

@@ -13,16 +13,35 @@ class Equalities:
     def __init__(self, terms: AtomTable, clock: Clock) -> None:
         self._terms = terms
         self._clock = clock
-        self.definitions: dict[int, Poly] = clock.trail.table("definitions")
-        self._neighbours: dict[int, list[int]] = clock.trail.table("neighbours")
-        self.stamps: list[int] = clock.trail.sequence("definition stamps")
+        self._trail = trail = clock.trail
+        self.definitions: dict[int, Poly] = trail.table("definitions")
+        self.eliminated: list[tuple[int, Poly]] = trail.sequence("eliminated")  # in order, as first defined
+        self._parents: dict[int, int] = trail.table("parents")  # the definitions that are one symbol
+        self._neighbours: dict[int, list[int]] = trail.table("neighbours")
+        self.stamps: list[int] = trail.sequence("definition stamps")
         self.stamps.append(0)  # the last one identifies the present definitions
 
     def define(self, symbol: int, definition: Poly) -> None:
-        self._link(symbol, definition)
-        for other in sorted(self._terms.symbols_of(definition)):
-            self._clock.trail.file(self._neighbours, other, symbol)
-            self._clock.trail.file(self._neighbours, symbol, other)
+        trail, others = self._trail, sorted(self._terms.symbols_of(definition))
+        trail.set(self.definitions, symbol, definition)
+        trail.append(self.eliminated, (symbol, definition))
+        if len(definition) == len(others) == 1 and definition.get((others[0],)) == 1:
+            trail.set(self._parents, symbol, others[0])
+        for other in others:
+            trail.file(self._neighbours, other, symbol)
+            trail.file(self._neighbours, symbol, other)
+        self._clock.tick(symbol, (symbol,))
+        trail.append(self.stamps, self._clock.changes)
+
+    def representative(self, symbol: int) -> int:
+        """The oldest symbol of its class, halving the path on the way. That one may still have a definition."""
+        parents = self._parents
+        while (parent := parents.get(symbol)) is not None:
+            if (grandparent := parents.get(parent)) is None:
+                return parent
+            self._trail.set(parents, symbol, grandparent)
+            symbol = grandparent
+        return symbol
 
     def find(self, symbol: int, rewrite: Callable[[Poly], Poly]) -> Poly:
         """The definition of `symbol` over symbols that have none, compressing the path on the way.
@@ -33,13 +52,14 @@ class Equalities:
         pending = [symbol]
         while pending:
             linked = self._links_from(pending[-1])
-            stale = [other for other in linked if self._links_from(other)]
-            if stale:
+            if stale := [other for other in linked if self._links_from(other)]:
                 pending += stale
                 continue
             current = pending.pop()
             if linked:
-                self._link(current, rewrite(self.definitions[current]))
+                self._trail.set(self.definitions, current, rewrite(self.definitions[current]))
+                self._clock.tick(current, (current,))
+                self._trail.append(self.stamps, self._clock.changes)
         return self.definitions[symbol]
 
     def relatives(self, symbols: Iterable[int], most: int | None = None) -> list[int]:
@@ -57,8 +77,3 @@ class Equalities:
 
     def _links_from(self, symbol: int) -> list[int]:
         return [other for other in self._terms.symbols_of(self.definitions[symbol]) if other in self.definitions]
-
-    def _link(self, symbol: int, definition: Poly) -> None:
-        self._clock.trail.set(self.definitions, symbol, definition)
-        self._clock.tick(symbol, (symbol,))
-        self._clock.trail.append(self.stamps, self._clock.now)

@@ -10,7 +10,6 @@ from dimsolve.store.clock import Clock
 from dimsolve.store.constraints import Constraints
 from dimsolve.store.equalities import Equalities
 from dimsolve.store.ledger import Entry, Ledger
-from dimsolve.store.stated import Stated
 
 _SAMPLE = "sample"
 
@@ -28,7 +27,6 @@ class Store:
         self.clock = Clock()
         self.trail = self.clock.trail
         self.ledger = Ledger(self.trail)
-        self.stated = Stated(self.trail)
         self.equalities = Equalities(self.terms, self.clock)
         self.constraints = Constraints(self.terms, self.clock)
         self.unchecked: dict[Condition | int, None] = self.trail.table("unchecked")
@@ -79,12 +77,18 @@ class Store:
 
     def set_range(self, symbol: int, interval: Interval) -> None:
         value = self.value_of(symbol)
-        self.trail.set(self._ranges, symbol, interval)
-        self.clock.tick(symbol, (symbol,))
-        if self.constraints.using(symbol) or symbol in self._values:
-            self.trail.set(self._values, symbol, clamp(interval, value))
+        if self.constraints.using(symbol):
+            self.trail.set(self._values, symbol, value)  # so that it stays where the constraints need it
+        self.set_unused_range(symbol, interval)
         if not contains(interval, value):
             self.trail.set(self.unchecked, symbol, None)
+
+    def set_unused_range(self, symbol: int, interval: Interval) -> None:
+        """For a symbol that no constraint uses, so the sample stays a model wherever its value goes."""
+        self.trail.set(self._ranges, symbol, interval)
+        if symbol in self._values:
+            self.trail.set(self._values, symbol, clamp(interval, self._values[symbol]))
+        self.clock.tick(symbol, (symbol,))
 
     def add_constraint(self, condition: Condition) -> None:
         self.constraints.add(condition)
@@ -92,7 +96,7 @@ class Store:
 
     def value_of(self, symbol: int) -> int:
         value = self._values.get(symbol)
-        return clamp(self.range_of(symbol), 0) if value is None else value
+        return clamp(self._ranges.get(symbol) or self.range_of(symbol), 0) if value is None else value
 
     def set_value(self, symbol: int, value: int) -> None:
         self.trail.set(self._values, symbol, value)
@@ -102,7 +106,7 @@ class Store:
         """The sample itself, shared until the next change: read it, never move it."""
         point: Assignment | None = self.clock.scratch.get(_SAMPLE)
         if point is None:
-            point = self.clock.scratch[_SAMPLE] = self.point()
+            point = self.clock.scratch[_SAMPLE] = Assignment(self.terms, self.value_of)
         return point
 
     def point(self, moved: dict[int, int] | None = None) -> Assignment:

@@ -14,7 +14,8 @@ import itertools
 
 from dimsolve.expr.normal import interval as I
 from dimsolve.expr.normal import poly as P
-from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, MAX, SYMBOL, TRUNC, Atom, Form
+from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, MAX, REMAINDERS, SYMBOL, TRUNC, Atom, Kind
+from dimsolve.expr.normal.formula import Form
 from dimsolve.expr.normal.interval import EVERYTHING, Interval
 from dimsolve.expr.normal.poly import Monomial, Poly
 from dimsolve.store.store import Store
@@ -35,22 +36,26 @@ class Intervals:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._atoms = store.terms.atoms
+        self._limits = store.constraints.limits
         self._known = store.clock.scratch
 
     def of_form(self, form: Form) -> Interval:
-        if form.atom is not None:
-            return self.of_monomial((form.atom,))
         interval: Interval | None = self._known.get(form)
         if interval is None:
-            interval = self.of_terms(form.poly) if form.plain else self._opened(form.poly, _OPENINGS)
-            if limits := self._store.constraints.limits.get(form):
+            if form.atom is not None:
+                interval = self.of_monomial((form.atom,))
+            else:
+                interval = self.of_terms(form.poly) if form.plain else self._opened(form.poly, _OPENINGS)
+            if limits := self._limits.get(form):
                 interval = I.intersect(interval, limits)
             self._known[form] = interval
         return interval
 
     def of(self, poly: Poly, openings: int = _OPENINGS) -> Interval:
+        if len(poly) == (() in poly):
+            return (value := poly.get((), 0)), value
         interval = self._opened(poly, openings)
-        return I.intersect(interval, self._stated(poly)) if self._store.constraints.limits else interval
+        return I.intersect(interval, self._stated(poly)) if self._limits else interval
 
     def of_terms(self, poly: Poly) -> Interval:
         """The sum of the intervals of the terms."""
@@ -68,7 +73,12 @@ class Intervals:
     def of_monomial(self, monomial: Monomial) -> Interval:
         interval: Interval | None = self._known.get(monomial)
         if interval is None:
-            interval = self._of_atom(self._atoms[monomial[0]]) if len(monomial) == 1 else self._of_product(monomial)
+            if len(monomial) != 1:
+                interval = self._of_product(monomial) if monomial else (1, 1)
+            elif (atom := self._atoms[monomial[0]]).kind is SYMBOL:
+                interval = self._store.range_of(atom.id)
+            else:
+                interval = self._of_compound(atom)
             self._known[monomial] = interval
         return interval
 
@@ -83,28 +93,26 @@ class Intervals:
             interval = I.multiply(interval, I.power(factor, exponent) if exponent > 1 else factor)
         return interval
 
-    def _of_atom(self, atom: Atom) -> Interval:
-        if atom.kind is SYMBOL:
-            return self._store.range_of(atom.id)
-        operands = [self.of(arg) for arg in atom.args]
-        if atom.kind is FLOOR or atom.kind is TRUNC:
+    def _of_compound(self, atom: Atom) -> Interval:
+        for inner in self._store.terms.footing(atom):
+            self.of_monomial((inner.id,))
+        operands = list(map(self.of, atom.args))
+        if atom.kind in REMAINDERS:
+            interval = _remainder(REMAINDERS[atom.kind], *operands)
+        elif atom.kind is FLOOR or atom.kind is TRUNC:
             interval = (I.floor_divide if atom.kind is FLOOR else I.trunc_divide)(*operands)
         elif atom.kind is MAX or (atom.kind is BROADCAST and all(I.at_least(operand, 1) for operand in operands)):
             interval = I.maximum(operands)
         else:
             interval = I.hull(operands)
-        if any(end is not None and end.bit_length() > _MOST_BITS for end in interval):
+        if max((interval[0] or 0).bit_length(), (interval[1] or 0).bit_length()) > _MOST_BITS:
             interval = EVERYTHING
         return I.intersect(interval, self._store.constraints.atom_limits.get(atom.id, EVERYTHING))
 
     def _stated(self, poly: Poly) -> Interval:
         """The limits that facts put on this polynomial's form."""
-        variable = P.variable_part(poly)
-        if not variable:
-            return EVERYTHING
-        times = P.signed_content(variable)
-        form = self._store.terms.existing_form(P.shrink(variable, times))
-        limits = form and self._store.constraints.limits.get(form)
+        times, form = self._store.terms.existing_form(poly)
+        limits = form and self._limits.get(form)
         constant = poly.get((), 0)
         return I.add(I.scale(limits, times), (constant, constant)) if limits else EVERYTHING
 
@@ -120,7 +128,10 @@ class Intervals:
         return interval
 
     def _open(self, poly: Poly, atom: Atom, ids: set[int], openings: int) -> Interval | None:
-        if all(atom.symbols.isdisjoint(self._atoms[other].symbols) for other in ids if other != atom.id):
+        for other in ids:
+            if other != atom.id and not atom.symbols.isdisjoint(self._atoms[other].symbols):
+                break
+        else:
             return None
         cofactor, rest = P.split(poly, atom.id)
         times = P.value_of(cofactor)
@@ -129,7 +140,7 @@ class Intervals:
                 scaled = self.of(P.add(P.scale(rest, divisor), atom.args[0], times), openings - 1)
                 return I.shrink(I.add(scaled, I.scale(self._remainder(atom), -times)), divisor)
             return self._open_remainder(atom, cofactor, rest, openings) if P.atoms_of(atom.args[0]) <= ids else None
-        if times is None or len(atom.args) > _MOST_CASES:
+        if times is None or len(atom.args) > _MOST_CASES or atom.kind in REMAINDERS:
             return None
         if atom.kind is not MAX:
             return I.hull([self.of(P.add(rest, arg, times), openings - 2) for arg in atom.args])
@@ -146,17 +157,23 @@ class Intervals:
         return I.add(remaining, I.scale(I.multiply(self.of_terms(multiple), self._remainder(atom)), -1))
 
     def _remainder(self, atom: Atom) -> Interval:
-        numerator, (low, high) = self.of(atom.args[0], 1), self.of(atom.args[1], 1)
-        cases = [numerator] if I.contains((low, high), 0) else []
-        if high is None or high > 0:
-            cases.append(_remainder_by_positive(atom, numerator, high))
-        if low is None or low < 0:
-            cases.append(I.scale(_remainder_by_positive(atom, I.scale(numerator, -1), low and -low), -1))
-        return I.hull(cases) if cases else EVERYTHING
+        return _remainder(atom.kind, self.of(atom.args[0], 1), self.of(atom.args[1], 1))
 
 
-def _remainder_by_positive(atom: Atom, numerator: Interval, greatest_divisor: int | None) -> Interval:
+def _remainder(rounding: Kind, numerator: Interval, divisor: Interval) -> Interval:
+    low, high = divisor
+    if low is not None and low > 0:
+        return _remainder_by_positive(rounding, numerator, high)
+    cases = [numerator] if I.contains(divisor, 0) else []
+    if high is None or high > 0:
+        cases.append(_remainder_by_positive(rounding, numerator, high))
+    if low is None or low < 0:
+        cases.append(I.scale(_remainder_by_positive(rounding, I.scale(numerator, -1), low and -low), -1))
+    return I.hull(cases) if cases else EVERYTHING
+
+
+def _remainder_by_positive(rounding: Kind, numerator: Interval, greatest_divisor: int | None) -> Interval:
     most = None if greatest_divisor is None else greatest_divisor - 1
-    if atom.kind is TRUNC:
+    if rounding is TRUNC:
         return I.intersect((most and -most, most), I.hull([numerator, (0, 0)]))
     return I.intersect((0, most), (0, numerator[1])) if I.at_least(numerator, 0) else (0, most)

@@ -86,7 +86,8 @@ class Elimination:
         self._pending += [self._rows.pop(key) for key, row in list(self._rows.items()) if chosen in row]
         for rows in self._equations, self._pending:
             rows[:] = [P.add(row, change, row[chosen]) if chosen in row else row for row in rows]
-        self._budget.charge(2)
+        self._budget.charge(2 + len(self._pending) // 8)
+        self._budget.charge_number(pivot)
 
     def _insert(self, row: Poly) -> None:
         variable = P.variable_part(row)
@@ -95,6 +96,7 @@ class Elimination:
             if constant < 0:
                 raise _Infeasible
             return
+        self._budget.charge_number(max(map(abs, row.values())))
         if (common := P.content(variable)) > 1:
             variable, constant = P.shrink(variable, common), constant // common
             row = P.offset(variable, constant)

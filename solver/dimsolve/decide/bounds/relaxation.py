@@ -8,7 +8,7 @@ from dimsolve.decide.bounds.intervals import Intervals
 from dimsolve.decide.bounds.signs import Signs
 from dimsolve.expr.normal import interval as I
 from dimsolve.expr.normal import poly as P
-from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, GROUP, MAX, TRUNC, Atom, AtomTable
+from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, GROUP, MAX, REMAINDERS, TRUNC, Atom, AtomTable
 from dimsolve.expr.normal.formula import EQ, NE, Condition, Literal
 from dimsolve.expr.normal.interval import Interval
 from dimsolve.expr.normal.poly import Monomial, Poly
@@ -23,6 +23,7 @@ class Relaxation:
     def __init__(self, conditions: list[Condition], terms: AtomTable, intervals: Intervals, signs: Signs) -> None:
         self._intervals = intervals
         self._signs = signs
+        self._terms = terms
         literals = [c for c in conditions if isinstance(c, Literal) and c.op != NE]
         self.equations = [literal.slack() for literal in literals if literal.op == EQ]
         self.inequalities = [literal.slack() for literal in literals if literal.op != EQ]
@@ -64,6 +65,11 @@ class Relaxation:
             atom.kind is BROADCAST and all(I.at_least(self._intervals.of(a), 1) for a in atom.args)
         ):
             yield from (P.subtract(itself, arg) for arg in atom.args[:_MOST_OPERANDS])
+        elif atom.kind in REMAINDERS:
+            multiple = P.multiply(atom.args[1], P.of_atom(self._terms.compound(REMAINDERS[atom.kind], atom.args)))
+            yield from _rows_within(P.subtract(P.add(itself, multiple), atom.args[0]), (0, 0))
+            if atom.partial and self._signs.positive(atom.args[1]):
+                yield P.offset(P.subtract(atom.args[1], itself), -1)
         elif atom.kind in (FLOOR, TRUNC) and (sign := self._signs.sign(atom.args[1])):
             numerator, divisor = (P.scale(arg, sign) for arg in atom.args)
             remainder = P.subtract(numerator, P.multiply(divisor, itself))

@@ -14,7 +14,7 @@ from dimsolve.decide.bounds.intervals import Intervals, is_shallow
 from dimsolve.decide.budget import Budget
 from dimsolve.expr.normal import interval as I
 from dimsolve.expr.normal import poly as P
-from dimsolve.expr.normal.atoms import FLOOR, MAX, SYMBOL, TRUNC, Atom
+from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, GROUP, MAX, SELECT, SYMBOL, Atom
 from dimsolve.expr.normal.formula import AND, EQ, NE, OR, Condition, Formula, Junction, Literal
 from dimsolve.expr.normal.poly import Monomial, Poly
 from dimsolve.store.store import Store
@@ -154,7 +154,7 @@ class Signs:
                 yield from self._by_quotient(atom, cofactor, rest, direction)
             elif atom.kind is MAX and direction > 0:
                 yield from ([P.add(rest, P.multiply(cofactor, arg))] for arg in _likeliest_first(atom.args, rest))
-            elif atom.kind not in (SYMBOL, TRUNC) and len(atom.args) <= _ATTEMPTS:
+            elif atom.kind in (MAX, BROADCAST, SELECT, GROUP) and len(atom.args) <= _ATTEMPTS:
                 yield [P.add(rest, P.multiply(cofactor, arg)) for arg in atom.args]
             if degree > 1 and (direction or id not in P.atoms_of(cofactor)):
                 yield from self._by_range((id,), cofactor, rest, direction)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections import deque
 
+from dimsolve.decide.bounds.differences import is_difference
 from dimsolve.decide.bounds.intervals import Intervals
 from dimsolve.decide.budget import Budget
 from dimsolve.decide.facts.consequences import Consequences
@@ -25,6 +26,9 @@ from dimsolve.store.store import Store
 
 _OPTIONAL_STEPS = 64  # bounds can creep for ever (x < y < x), so only substitutions are followed to the end
 _CREEPS_PER_FORM = 3
+_MOST_HOPS = 4  # that a limit is passed along a chain of differences: questions follow the rest of it
+_STEPS = 20_000
+_STEPS_PER_LEAF = 16
 _MOST_WOKEN = 48
 _LONGEST_DEFINITION = 32
 
@@ -47,26 +51,51 @@ class Propagator:
         self._incoming: deque[Formula] = deque()
         self._woken: dict[Condition, None] = {}
         self._creeps: dict[object, int] = {}
+        self._hops: dict[int, int] = {}
+        self._derives = True
         self._optional_steps = 0
         self._longest_definition = 0
-        self.eliminated: list[tuple[int, Poly]] = store.trail.sequence("eliminated")  # with their definitions
 
-    def add(self, formula: Formula, written_size: int = 0) -> None:
-        """`formula` is in normal form as of now. `written_size` is how long the caller wrote it."""
-        self._begin([], written_size)
+    def add(self, formula: Formula, written_size: int = 0, derives: bool = True) -> None:
+        """`formula` is in normal form as of now. `written_size` is how long the caller wrote it.
+
+        Raises `OutOfEffort`, unless nothing is derived. After any exception, the caller undoes the trail.
+        """
+        self._begin([], written_size, derives)
         self._absorb(formula)
         self._drain()
 
-    def _begin(self, incoming: list[Formula], written_size: int) -> None:
+    def narrow(self, symbol: int, interval: Interval) -> None:
+        """Give a symbol with no definition a smaller range, of two values or more."""
+        self._begin([], 0)
+        self._narrow(symbol, interval)
+        self._drain()
+
+    def eliminate(self, symbol: int, definition: Poly, written_size: int) -> bool:
+        """Replace a symbol by a polynomial of older ones, if that is fit to be a definition."""
+        self._begin([], written_size)
+        if is_fit := self._can_define(definition):
+            self._eliminate(symbol, definition)
+            self._drain()
+        return is_fit
+
+    def _begin(self, incoming: list[Formula], written_size: int, derives: bool = True) -> None:
         self._incoming = deque(incoming)
-        self._woken.clear()
+        self._woken = {}
         self._creeps = {}
-        self._optional_steps = _OPTIONAL_STEPS
+        self._hops = {}
+        self._derives = derives
+        self._optional_steps = _OPTIONAL_STEPS if derives else 0
         self._longest_definition = max(_LONGEST_DEFINITION, 4 * written_size)
 
     def _drain(self) -> None:
+        if not (self._incoming or self._woken):
+            return
+        budget = self._budget
+        allowance = budget.allowance_for_all(_STEPS + _STEPS_PER_LEAF * self._longest_definition)
         while self._incoming or self._woken:
-            self._budget.charge(4)
+            budget.charge(4)
+            budget.require(allowance)
             if self._incoming:
                 formula = self._incoming.popleft()
                 self._absorb(formula if isinstance(formula, bool) else self._normalizer.refresh_condition(formula))
@@ -103,10 +132,26 @@ class Propagator:
         self._drain()
 
     def _revisit(self, condition: Condition) -> None:
-        if condition in self._constraints.active:
+        if condition not in self._constraints.active:
+            return
+        if not self._stays(condition):
             self._constraints.remove(condition)
             fresh = self._normalizer.refresh_condition(condition)
             self._absorb(fresh, is_news=fresh != condition)
+        elif isinstance(condition, Literal):
+            self._derive_from(condition)
+
+    def _stays(self, condition: Condition) -> bool:
+        """Whether it is linear, and the ranges are seen to leave it as it is with no need to take it out."""
+        if not self._store.equalities.definitions.keys().isdisjoint(condition.symbols):
+            return False
+        if isinstance(condition, Junction):
+            simplified = self._comparisons.simplified
+            return all(isinstance(p, Literal) and p.form.plain and simplified(p) is p for p in condition.parts)
+        if condition.op == EQ or not condition.form.plain:
+            return False
+        interval, bound = self._intervals.of_terms(condition.form.poly), condition.bound
+        return condition.op != NE and I.contains(interval, bound - 1) and I.contains(interval, bound + 1)
 
     def _absorb(self, formula: Formula, is_news: bool = True) -> None:
         if isinstance(formula, bool):
@@ -124,6 +169,7 @@ class Propagator:
 
     def _limit(self, literal: Literal, is_news: bool) -> None:
         op, form, bound = literal
+        self._budget.charge_number(bound)
         low, high = self._intervals.of_form(form)
         if op == NE:
             if bound not in (low, high):
@@ -148,14 +194,21 @@ class Propagator:
         self._store.set_range(symbol, interval)
         users = self._constraints.using(symbol)
         settles_broadcasts = I.contains(before, 1) and not I.contains(interval, 1)
-        if len(users) <= _MOST_WOKEN or settles_broadcasts:
+        if self._derives and (len(users) <= _MOST_WOKEN or settles_broadcasts):
             self._woken.update(users)
 
     def _keep(self, condition: Condition, is_news: bool) -> None:
         if condition in self._constraints.active:
             return
         self._store.add_constraint(condition)
-        if self._optional_steps <= 0:
+        if self._optional_steps > 0:
+            self._derive_from(condition)
+            if is_news:
+                self._wake_those_about(condition)
+
+    def _derive_from(self, condition: Condition) -> None:
+        hops = 1 + max([self._hops.get(symbol, 0) for symbol in condition.symbols]) if is_difference(condition) else 0
+        if self._optional_steps <= 0 or hops > _MOST_HOPS:
             return
         for consequence in self._consequences.of(condition):
             subject = consequence.form if isinstance(consequence, Literal) else consequence
@@ -163,8 +216,8 @@ class Propagator:
             if consequence is False or self._creeps[subject] <= _CREEPS_PER_FORM:
                 self._optional_steps -= 1
                 self._incoming.append(consequence)
-        if is_news:
-            self._wake_those_about(condition)
+                if hops and isinstance(consequence, Literal):
+                    self._hops[consequence.form.anchor] = hops
 
     def _wake_those_about(self, news: Condition) -> None:
         """Wake the constraints whose choices or quotients the news could settle."""
@@ -180,7 +233,7 @@ class Propagator:
         """Solve for the newest symbol, so that the caller's older names survive."""
         poly = literal.slack()
         newest = max(literal.form.symbols, key=self._store.age)
-        if self._store.terms.is_linear_in(poly, newest) and abs(poly[(newest,)]) == 1:
+        if self._derives and self._store.terms.is_linear_in(poly, newest) and abs(poly[(newest,)]) == 1:
             definition = P.scale(P.split(poly, newest)[1], -poly[(newest,)])
             if self._can_define(definition):
                 return self._eliminate(newest, definition)
@@ -209,10 +262,8 @@ class Propagator:
         return False
 
     def _set_stride(self, symbol: int, modulus: int, remainder: int) -> None:
-        store, atom = self._store, self._store.terms.atoms[symbol]
-        multiplier = store.terms.multiplier(
-            atom.owner, atom.modulus * modulus, atom.modulus * remainder + atom.remainder
-        )
+        store = self._store
+        multiplier = store.terms.multiplier(symbol, modulus, remainder)
         interval = I.shrink(I.add(store.range_of(symbol), (-remainder, -remainder)), modulus)
         if I.is_empty(interval):
             raise Contradiction
@@ -225,12 +276,12 @@ class Propagator:
     def _eliminate(self, symbol: int, definition: Poly) -> None:
         low, high = self._store.range_of(symbol)
         self._define(symbol, definition)
-        if low is not None:
+        reach = self._intervals.of_terms(definition)
+        if low is not None and not I.at_least(reach, low):
             self._incoming.append(self._comparisons.at_least(definition, low))
-        if high is not None:
+        if high is not None and not I.at_most(reach, high):
             self._incoming.append(self._comparisons.at_most(definition, high))
 
     def _define(self, symbol: int, definition: Poly) -> None:
         self._store.equalities.define(symbol, definition)
-        self._store.trail.append(self.eliminated, (symbol, definition))
         self._woken.update(self._constraints.using(symbol))

@@ -71,14 +71,14 @@ class _Trial:
             more = list(itertools.islice(nearest, 3 * len(entries)))
             facts = [entry for entry in entries if not entry.declared]
             ranges = self._prepare([self._impossible, *[fact.claim for fact in facts]])
-            if not more or self._assuming(facts + ranges, self._is_refuted, True):
+            if not more or self._assuming(facts + ranges, self._is_refuted, True, False):
                 self.decided_all = True
                 return facts, ranges
             entries += more
 
     def needed(self, candidates: list[Entry], given: list[Entry], may_suffice: bool = True) -> list[Entry]:
         """The part of `candidates` that is needed beside `given` and what is assumed already."""
-        return self._assuming(given, lambda: self._reduced(candidates, may_suffice), [])
+        return self._assuming(given, lambda: self._reduced(candidates, may_suffice), [], candidates)
 
     def _prepare(self, claims: list[Node]) -> list[Entry]:
         """Give the claims' symbols their ages. Returns their ranges; default ones have negative positions."""
@@ -103,7 +103,9 @@ class _Trial:
         from_far = self.needed(far, near)
         return self.needed(near, from_far, may_suffice=bool(from_far)) + from_far
 
-    def _assuming(self, entries: list[Entry], action: Callable[[], _Found], if_contradictory: _Found) -> _Found:
+    def _assuming(
+        self, entries: list[Entry], action: Callable[[], _Found], if_contradictory: _Found, if_undecided: _Found
+    ) -> _Found:
         trail = self._engine.store.trail
         mark = trail.mark()
         try:
@@ -114,6 +116,9 @@ class _Trial:
             return action()
         except Contradiction:
             return if_contradictory
+        except (OutOfEffort, OverflowError):
+            self.decided_all = False
+            return if_undecided
         finally:
             trail.undo(mark)
 

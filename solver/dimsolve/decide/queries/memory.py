@@ -10,38 +10,32 @@ _REMEMBERED = 20_000
 
 
 class Memory:
+    """A verdict dies when the newest change that it rests on is undone. A proof outlives new facts."""
+
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._live = clock.live
-        self.proofs: dict[Node | None, tuple[Verdict, int]] = {}
-        self._others: dict[Node, tuple[Verdict, set[int] | None, int, int]] = {}
+        self._history = clock.history
+        # With each verdict: its stamp and that one's position, then the symbols it watches and their stamp.
+        self._verdicts: dict[Node | None, tuple[Verdict, int, int, set[int] | None, int | None]] = {}
 
-    def recall(self, claim: Node) -> Verdict | None:
-        proof = self.proofs.get(claim)
-        if proof is not None and proof[1] in self._live:
-            return proof[0]
-        other = self._others.get(claim)
-        if other is not None and other[2] == self._stamp_of(other[1]) and other[3] in self._live:
-            return other[0]
-        return None
+    def recall(self, claim: Node | None) -> Verdict | None:
+        known = self._verdicts.get(claim)
+        if known is None:
+            return None
+        verdict, stamp, position, symbols, watched = known
+        if position >= len(self._history) or self._history[position] != stamp:
+            return None
+        return verdict if watched is None or watched == self._stamp_of(symbols) else None
 
-    def keep_proof(self, claim: Node, verdict: Verdict, stamp: int) -> None:
-        """A proof outlives new facts, and dies when the newest change that it rests on is undone."""
-        self._make_room()
-        self.proofs[claim] = verdict, stamp
-
-    def keep_other(self, claim: Node, verdict: Verdict, stamp: int, symbols: set[int] | None) -> None:
-        """Any other verdict also ends with a change that involves `symbols` (None: with any change)."""
-        self._make_room()
-        self._others[claim] = verdict, symbols, self._stamp_of(symbols), stamp
+    def keep(self, claim: Node, verdict: Verdict, stamp: int, symbols: set[int] | None, is_proof: bool) -> None:
+        """What is not a proof also ends with a change that involves `symbols` (None: with any change)."""
+        if len(self._verdicts) > _REMEMBERED:
+            self.forget()
+        symbols, watched = (None, None) if is_proof else (symbols, self._stamp_of(symbols))
+        self._verdicts[claim] = verdict, stamp, self._clock.position(stamp), symbols, watched
 
     def forget(self) -> None:
-        self.proofs.clear()
-        self._others.clear()
+        self._verdicts.clear()
 
     def _stamp_of(self, symbols: set[int] | None) -> int:
         return self._clock.now if symbols is None else self._clock.nearby(symbols)
-
-    def _make_room(self) -> None:
-        if len(self.proofs) + len(self._others) > _REMEMBERED:
-            self.forget()

@@ -52,10 +52,8 @@ class Verdicts:
 
     def _remember(self, claim: Node, verdict: Verdict, symbols: set[int] | None) -> None:
         stamp = self._store.clock.now if symbols is None else self._engine.normalizer.stamp(symbols)
-        if verdict is _ALWAYS or verdict is _NEVER:
-            self.memory.keep_proof(claim, verdict, stamp)
-        elif verdict.reason != "deadline" and (verdict.reason != "effort" or self._engine.budget.effort == 1):
-            self.memory.keep_other(claim, verdict, stamp, symbols)
+        if verdict.reason != "deadline" and (verdict.reason != "effort" or self._engine.budget.effort == 1):
+            self.memory.keep(claim, verdict, stamp, symbols, is_proof=verdict is _ALWAYS or verdict is _NEVER)
 
     def _decide(self, claim: Node, sample_is_model: bool, explained: bool) -> tuple[Verdict, Finding]:
         """The sample shows one outcome, so only the other is looked for."""

@@ -6,11 +6,12 @@ from dimsolve.decide.bounds.intervals import Intervals
 from dimsolve.expr.normal import interval as I
 from dimsolve.expr.normal import poly as P
 from dimsolve.expr.normal.atoms import FLOOR, GROUP, MAX, TRUNC, Atom
-from dimsolve.expr.normal.formula import EQ, GE, LE, NE, Formula, Literal, conjoin, disjoin, negate
+from dimsolve.expr.normal.formula import EQ, GE, LE, NE, Formula, Literal, conjoin, disjoin, negate, opposite
 from dimsolve.expr.normal.poly import Poly
 from dimsolve.store.store import Store
 
 _MOST_ALTERNATIVES = 8
+_MIRRORED = {GE: LE, LE: GE, EQ: EQ, NE: NE}
 
 
 class Comparisons:
@@ -19,55 +20,49 @@ class Comparisons:
         self._intervals = intervals
 
     def at_least(self, poly: Poly, bound: int = 0) -> Formula:
-        variable = P.variable_part(poly)
-        bound -= poly.get((), 0)
-        if not variable:
-            return bound <= 0
-        times = P.signed_content(variable)
-        form = self._store.terms.form(P.shrink(variable, times))
-        return self.simplified(
-            Literal(GE, form, -(-bound // times)) if times > 0 else Literal(LE, form, bound // times)
-        )
+        return self.compare(GE, poly, bound)
 
     def at_most(self, poly: Poly, bound: int = 0) -> Formula:
-        return negate(self.at_least(poly, bound + 1))
+        return self.compare(LE, poly, bound)
 
     def equal(self, poly: Poly, bound: int = 0) -> Formula:
-        variable = P.variable_part(poly)
-        bound -= poly.get((), 0)
-        if not variable:
-            return bound == 0
-        times = P.signed_content(variable)
-        if bound % times:
-            return False
-        return self.simplified(Literal(EQ, self._store.terms.form(P.shrink(variable, times)), bound // times))
+        return self.compare(EQ, poly, bound)
 
     def compare(self, op: str, poly: Poly, bound: int = 0) -> Formula:
-        if op in (GE, LE):
-            return self.at_least(poly, bound) if op == GE else self.at_most(poly, bound)
-        return self.equal(poly, bound) if op == EQ else negate(self.equal(poly, bound))
+        bound -= poly.get((), 0)
+        if len(poly) == (() in poly):
+            return bound <= 0 if op == GE else bound >= 0 if op == LE else (bound == 0) == (op == EQ)
+        times, form = self._store.terms.factored(poly)
+        if times != 1:
+            if op in (EQ, NE) and bound % times:
+                return op == NE
+            op = _MIRRORED[op] if times < 0 else op
+            bound = -(-bound // times) if op == GE else bound // times
+        return self.simplified(Literal(op, form, bound))
 
     def broadcastable(self, left: Poly, right: Poly) -> Formula:
         return disjoin([self.equal(left, 1), self.equal(right, 1), self.equal(P.subtract(left, right))])
 
     def simplified(self, literal: Literal) -> Formula:
+        """The same object if there is nothing simpler."""
         op, form, bound = literal
-        if op == LE:
-            return negate(self.simplified(Literal(GE, form, bound + 1)))
-        if op == NE:
-            return negate(self.simplified(Literal(EQ, form, bound)))
         low, high = self._intervals.of_form(form)
-        if high is not None and high < bound:
-            return False
-        if low is not None and low >= bound and (op == GE or low > bound or high == bound):
-            return op == GE or low == bound
-        if op == EQ and (NE, form, bound) in self._store.constraints.active:
-            return False
+        if high is not None and high <= bound and (high < bound or op == LE):
+            return op in (LE, NE)
+        if low is not None and low >= bound and (low > bound or op == GE or high == bound):
+            return op in (GE, NE) if low > bound else op != NE
+        if op in (EQ, NE) and (NE, form, bound) in self._store.constraints.active:
+            return op == NE
         if form.plain:
             return literal
+        positive = opposite(literal) if op in (LE, NE) else literal
         if form.atom is not None:
-            return self._unfolded(literal, self._store.terms.atoms[form.atom])
-        return self._factored(literal) if bound == 0 or (bound == 1 and op == GE) else literal
+            simpler = self._unfolded(positive, self._store.terms.atoms[form.atom])
+        elif positive.bound == 0 or (positive.bound == 1 and positive.op == GE):
+            simpler = self._factored(positive)
+        else:
+            return literal
+        return literal if simpler is positive else simpler if positive is literal else negate(simpler)
 
     def _unfolded(self, literal: Literal, atom: Atom) -> Formula:
         """A limit on a quotient by a constant is one on its numerator, and a limit on a `max` one on its operands."""

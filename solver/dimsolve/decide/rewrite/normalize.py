@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -16,10 +17,22 @@ from dimsolve.decide.rewrite.comparisons import Comparisons
 from dimsolve.decide.rewrite.max_select import MaxSelect
 from dimsolve.decide.rewrite.quotients import Quotients
 from dimsolve.expr.normal import poly as P
-from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, GROUP, MAX, SYMBOL, TRUNC, Atom
-from dimsolve.expr.normal.formula import Condition, Formula, Literal, conjoin, join, negate
+from dimsolve.expr.normal.atoms import (
+    BROADCAST,
+    FLOOR,
+    GROUP,
+    MAX,
+    MOD,
+    REMAINDERS,
+    SYMBOL,
+    TRUNC,
+    TRUNCMOD,
+    Atom,
+    Kind,
+)
+from dimsolve.expr.normal.formula import GE, LE, Condition, Formula, Literal, conjoin, join, negate
 from dimsolve.expr.normal.poly import Poly
-from dimsolve.expr.syntax import Node
+from dimsolve.expr.syntax import Node, walk
 from dimsolve.limits import Limits
 from dimsolve.store.store import Store
 
@@ -29,6 +42,9 @@ _HIGHEST_DEGREE = 2048
 _MOST_PAIRED = 12
 _BITS_PER_DIGIT = math.log2(10)
 _REMEMBERED = 8_000
+_ARITHMETIC = frozenset({"+", "*", "neg", "**"})
+_STOREY = 12
+_LONGEST_COPIED = 48  # leaves of a numerator that is mostly copies, past which its remainder stays whole
 _WORTH_REMEMBERING = 5  # leaves, for a sum or product
 
 
@@ -52,44 +68,53 @@ class Normalizer:
         self._budget = budget
         self.limits = limits
         self._known: dict[Node | int, tuple[Any, set[int], int]] = {}
+        self._is_laying_footing = False
         self.reads: set[int] = set()
 
     def stamp(self, reads: set[int]) -> int:
-        stamp = self._definition_stamps[-1]
-        local = self._store.clock.local(reads) if reads else 0
-        return local if local > stamp else stamp
+        return self._store.clock.local(reads, self._definition_stamps[-1])
 
     def poly(self, node: Node) -> Poly:
         op = node.op
         if op == "name":
-            return self.symbol(self._terms.symbol(node.value))
+            id = self._terms.symbol(node.value)
+            return self.symbol(id) if id in self._definitions else {(id,): 1}
         if op == "int":
-            return P.constant(node.value)
-        if op in ("+", "*", "neg", "**"):
-            if node.size < _WORTH_REMEMBERING:
-                return self._arithmetic(node)
-            return self._remembered(node, self._arithmetic)
-        return self._remembered(node, self._function)
+            return {(): node.value} if node.value else P.ZERO
+        if op not in _ARITHMETIC:
+            return self._remembered(node, self._function)
+        if node.size < _WORTH_REMEMBERING and node.height < _WORTH_REMEMBERING:
+            return self._arithmetic(node)
+        return self._remembered(node, self._arithmetic)
 
     def formula(self, node: Node) -> Formula:
         return self._remembered(node, self._claim)
 
     def symbol(self, id: int) -> Poly:
-        if id not in self._definitions:
+        id = self._store.equalities.representative(id)
+        definition = self._definitions.get(id)
+        if definition is None:
             return {(id,): 1}
-        return self.refresh(self._store.equalities.find(id, self.refresh))
+        if not self._definitions.keys().isdisjoint(self._terms.symbols_of(definition)):
+            definition = self._store.equalities.find(id, self.refresh)
+        return self.refresh(definition)
 
     def refresh(self, poly: Poly) -> Poly:
         """A polynomial from earlier, brought up to date. It keeps its value everywhere, defined or not."""
-        changed = {}
+        atoms, changed = self._terms.atoms, {}
         for id in P.atoms_of(poly):
-            fresh = self.symbol(id) if self._terms.atoms[id].kind is SYMBOL else self._remembered(id, self._rebuilt)
-            if len(fresh) != 1 or fresh.get((id,)) != 1:
-                changed[id] = fresh
+            if atoms[id].kind is not SYMBOL:
+                if (fresh := self._remembered(id, self._rebuilt)) != {(id,): 1}:
+                    changed[id] = fresh
+            elif id in self._definitions:
+                changed[id] = self.symbol(id)
         if not changed:
             return poly
         total: Poly = {}
         for monomial, coefficient in poly.items():
+            if len(monomial) < 2 and abs(coefficient) == 1:
+                P.accumulate(total, changed.get(monomial[0], {monomial: 1}) if monomial else P.ONE, coefficient)
+                continue
             kept = {tuple([id for id in monomial if id not in changed]): coefficient}
             P.accumulate(total, self._product([kept, *[changed[id] for id in monomial if id in changed]]))
         return total
@@ -127,22 +152,39 @@ class Normalizer:
             self.reads |= known[1]
             remembered: _Normal = known[0]
             return remembered
-        outer, self.reads = self.reads, set()
-        normal = compute(key)
+        self._budget.charge(2)
+        outer, reads = self.reads, set()
+        self.reads = reads
+        try:
+            if type(key) is Node and key.height >= 2 * _STOREY:
+                self._lay_footing(key)
+            normal = compute(key)
+        finally:
+            outer |= reads
+            self.reads = outer
         if len(self._known) > _REMEMBERED:
             self._known.clear()
-        self._known[key] = normal, self.reads, self.stamp(self.reads)
-        outer |= self.reads
-        self.reads = outer
-        self._budget.charge(2)
+        self._known[key] = normal, reads, self.stamp(reads)
         return normal
+
+    def _lay_footing(self, root: Node) -> None:
+        """Normalise a tall tree from the bottom up, a storey at a time, so that the stack stays short."""
+        if not self._is_laying_footing:
+            self._is_laying_footing = True
+            try:
+                for node in sorted(walk(root), key=operator.attrgetter("height"))[:-1]:
+                    if node.height and node.height % _STOREY == 0:
+                        self.formula(node) if node.is_claim else self.poly(node)
+            finally:
+                self._is_laying_footing = False
 
     def _arithmetic(self, node: Node) -> Poly:
         op = node.op
         if op == "+":
             total: Poly = {}
             for arg in node.args:
-                P.accumulate(total, self._term(arg.args) if arg.op == "*" else self.poly(arg))
+                sign, arg = (-1, arg.args[0]) if arg.op == "neg" else (1, arg)
+                P.accumulate(total, self._term(arg.args) if arg.op == "*" else self.poly(arg), sign)
             return total
         if op == "*":
             return self._term(node.args)
@@ -214,13 +256,32 @@ class Normalizer:
         numerator, divisor = args
         if op == "ceildiv":
             return P.negate(self._quotients.floor(P.negate(numerator), divisor, defined=True))
-        divide = self._quotients.floor if op in ("//", "%") else self._quotients.truncated
-        quotient = divide(numerator, divisor, defined=True)
-        return quotient if op in ("//", "truncdiv") else P.subtract(numerator, self._product([quotient, divisor]))
+        if op in ("%", "truncmod"):
+            is_deep = self._is_deep_nest(numerator, node.args[0].size)
+            return self._remainder(MOD if op == "%" else TRUNCMOD, numerator, divisor, True, is_deep)
+        return (self._quotients.floor if op == "//" else self._quotients.truncated)(numerator, divisor, defined=True)
+
+    def _is_deep_nest(self, numerator: Poly, written_size: int) -> bool:
+        """`a - b*(a // b)` has `a` twice, so each remainder in a nest doubles the size."""
+        size = self._terms.size_of(numerator)
+        if size <= _LONGEST_COPIED // 2:
+            return False
+        inner = self._terms.compounds_in([numerator])
+        return size > max(_LONGEST_COPIED, 3 * written_size) or any(atom.kind in REMAINDERS for atom in inner)
+
+    def _remainder(self, kind: Kind, numerator: Poly, divisor: Poly, defined: bool, stays_whole: bool) -> Poly:
+        quotient = (self._quotients.floor if kind is MOD else self._quotients.truncated)(numerator, divisor, defined)
+        if stays_whole and self._terms.size_of(quotient) > self._terms.size_of(numerator) // 2 and divisor:
+            return self._quotients.whole_remainder(kind, numerator, divisor)
+        return P.subtract(numerator, self._product([quotient, divisor]))
 
     def _rebuilt(self, id: int) -> Poly:
         atom: Atom = self._terms.atoms[id]
+        for inner in self._terms.footing(atom):
+            self._remembered(inner.id, self._rebuilt)
         args = [self._consulted(self.refresh(arg)) for arg in atom.args]
+        if atom.kind in REMAINDERS:
+            return self._remainder(atom.kind, args[0], args[1], defined=False, stays_whole=True)
         if atom.kind is FLOOR:
             return self._quotients.floor(args[0], args[1], defined=False)
         if atom.kind is TRUNC:
@@ -234,17 +295,19 @@ class Normalizer:
         return self._max_select.select(self.refresh_condition(atom.condition), args[0], args[1])
 
     def _claim(self, node: Node) -> Formula:
-        op, comparisons = node.op, self._comparisons
+        op = node.op
         if op in ("and", "or"):
             return join(op, map(self.formula, node.args))
         if op in ("not", "bool"):
             return negate(self.formula(node.args[0])) if node.args else bool(node.value)
         if op == "broadcastable":
             return self._broadcastable(self._operands(node.args))
-        difference = self._consulted(P.subtract(self.poly(node.args[0]), self.poly(node.args[1])))
+        left, right = node.args
+        difference = self.poly(left) if right.op == "int" else P.subtract(self.poly(left), self.poly(right))
+        bound = right.value if right.op == "int" else 0
         if op in ("<", ">"):
-            return comparisons.at_most(difference, -1) if op == "<" else comparisons.at_least(difference, 1)
-        return comparisons.compare(op, difference)
+            op, bound = (LE, bound - 1) if op == "<" else (GE, bound + 1)
+        return self._comparisons.compare(op, self._consulted(difference), bound)
 
     def _broadcastable(self, sizes: list[Poly]) -> Formula:
         if len(sizes) <= _MOST_PAIRED:

@@ -67,6 +67,10 @@ class Quotients:
             numerator, divisor = inner.args[0], P.multiply(inner.args[1], divisor)
         return P.scale(self._atom(TRUNC, numerator, divisor), top * bottom)
 
+    def whole_remainder(self, kind: Kind, numerator: Poly, divisor: Poly) -> Poly:
+        """`%` or `truncmod` as one atom."""
+        return self._atom(kind, numerator, divisor)
+
     def _of_truncated_remainder(self, numerator: Poly, divisor: Poly) -> Poly | None:
         """`truncdiv(truncmod(a, k*d), d) == truncdiv(a, d) - k*truncdiv(a, k*d)`, for constants k, d > 0."""
         size = P.value_of(divisor)

@@ -6,6 +6,7 @@ plain integers before it is believed, whichever step proposed it.
 
 from __future__ import annotations
 
+from dimsolve.decide.bounds.differences import Differences, is_difference
 from dimsolve.decide.bounds.intervals import Intervals
 from dimsolve.decide.bounds.linear import Elimination
 from dimsolve.decide.bounds.relaxation import Relaxation
@@ -13,14 +14,14 @@ from dimsolve.decide.bounds.signs import Signs
 from dimsolve.decide.budget import Budget, OutOfEffort
 from dimsolve.decide.facts.propagate import Contradiction, Propagator
 from dimsolve.decide.rewrite.case_splits import Case, CaseSplits, Split
-from dimsolve.decide.runtime import RUNTIME, SmtQuery
+from dimsolve.decide.runtime import SmtQuery
 from dimsolve.decide.search import smt
 from dimsolve.decide.search.enumeration import first_model, small_grid
 from dimsolve.decide.search.witnesses import WitnessFinder
 from dimsolve.expr.normal import interval as I
 from dimsolve.expr.normal.assignment import Assignment
 from dimsolve.expr.normal.atoms import SYMBOL
-from dimsolve.expr.normal.formula import Condition, Formula, polys_in, symbols_in
+from dimsolve.expr.normal.formula import Condition, Formula, Literal, polys_in, symbols_in
 from dimsolve.store.store import Store
 
 Model = dict[int, int]
@@ -65,10 +66,25 @@ class Search:
     def settle(self, z3: bool = True) -> Model | None:
         """A model of the store as it stands, or None if there is none. Raises `OutOfEffort`."""
         try:
+            is_decided, model = self._by_differences()
+            if is_decided:
+                return model
             point = self.repair.model([], SHORT_REPAIR + len(self._store.unchecked), self._longest_ripple)
         except OverflowError:
             raise OutOfEffort from None
         return self._search(z3) if point is None else point.moved
+
+    def _by_differences(self) -> tuple[bool, Model | None]:
+        """Whether the difference constraints settle it, and if so the model, or None for none."""
+        store = self._store
+        broken = [c for c in store.to_check() if is_difference(c) and not store.sample().satisfies(c)]
+        if not broken:
+            return False, None
+        point = store.point()
+        differences = Differences(store, self._budget, point)
+        if not all(differences.mend(c) for c in broken if isinstance(c, Literal)):
+            return True, None
+        return self.repair.reach(point, [], SHORT_REPAIR), point.moved
 
     @property
     def _longest_ripple(self) -> int:
@@ -93,11 +109,13 @@ class Search:
 
     def _within(self, case: Case, depth: int | None, z3: bool = True) -> Model | None:
         """Search with `case` added, and give the model in terms of the symbols that are free outside it."""
-        store, eliminated = self._store, self._propagator.eliminated
+        store, eliminated = self._store, self._store.equalities.eliminated
         mark, outer = store.trail.mark(), len(eliminated)
         try:
             self._propagator.add_case(case)
-            model = self._search(z3) if depth is None else self._explore(depth)
+            is_decided, model = self._by_differences()
+            if not is_decided:
+                model = self._search(z3) if depth is None else self._explore(depth)
             if model is None:
                 return None
             point = store.point({s: store.value_of(s) for s in store.unchecked if isinstance(s, int)} | model)
@@ -189,7 +207,7 @@ class Search:
             script = smt.script(store, conditions, symbols)
             if len(script) > _Z3_CHARACTERS * self._budget.effort or self._is_steep(conditions):
                 raise OutOfEffort  # Z3 heeds neither of its limits while it simplifies or expands
-            reply = RUNTIME.get().run_smt(SmtQuery(script, names, steps, seconds))
+            reply = smt.solve(SmtQuery(script, names, steps, seconds))
             if reply.status == "unsat":
                 return None
             if reply.status != "sat":

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from dimsolve.decide.runtime import RUNTIME, SmtQuery, SmtReply
 from dimsolve.expr.normal import poly as P
-from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, GROUP, MAX, TRUNC, Atom
+from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, GROUP, MAX, REMAINDERS, TRUNC, Atom
 from dimsolve.expr.normal.formula import EQ, NE, Condition, Literal, polys_in
 from dimsolve.expr.normal.poly import Poly
 from dimsolve.store.store import Store
@@ -15,6 +16,14 @@ _PRELUDE = """\
 (define-fun max2 ((a Int) (b Int)) Int (ite (>= a b) a b))
 (define-fun stretch ((a Int) (b Int)) Int (ite (= a 1) b (ite (= b 1) a (max2 a b))))
 """
+
+
+def solve(query: SmtQuery) -> SmtReply:
+    if run_elsewhere := RUNTIME.get().run_smt:
+        return run_elsewhere(query)
+    from dimsolve.decide.search.z3_backend import run  # most compiles never need Z3, so it loads on first use
+
+    return run(query)
 
 
 def variable(atom: int) -> str:
@@ -55,10 +64,10 @@ def _balanced(op: str, operands: list[str]) -> str:
 
 def _atom(atom: Atom) -> str:
     args = [_poly(arg) for arg in atom.args]
-    if atom.kind is FLOOR:
-        return _applied("div" if (P.value_of(atom.args[1]) or 0) > 0 else "floordiv", args)
-    if atom.kind is TRUNC:
-        return _applied("truncdiv", args)
+    if (rounding := REMAINDERS.get(atom.kind, atom.kind)) in (FLOOR, TRUNC):
+        is_euclidean = (P.value_of(atom.args[1]) or 0) > 0
+        quotient = _applied("truncdiv" if rounding is TRUNC else "div" if is_euclidean else "floordiv", args)
+        return f"(- {args[0]} (* {args[1]} {quotient}))" if atom.kind in REMAINDERS else quotient
     if atom.kind is MAX or atom.kind is BROADCAST or atom.kind is GROUP:
         return _balanced("max2" if atom.kind is MAX else "stretch", args)
     assert atom.condition is not None

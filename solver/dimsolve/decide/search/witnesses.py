@@ -92,7 +92,7 @@ class WitnessFinder:
         steps = point.work // _WORK_PER_STEP
         self._budget.charge(steps - self._charged)
         self._charged = steps
-        return point.work <= self._most_work and not self._budget.is_late
+        return point.work <= self._most_work
 
     def _best_move(
         self,

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, GROUP, MAX, SYMBOL, TRUNC, Atom, AtomTable
+from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, GROUP, MAX, MOD, SYMBOL, TRUNC, TRUNCMOD, Atom, AtomTable
 from dimsolve.expr.normal.formula import EQ, GE, LE, OR, Condition, Literal
 from dimsolve.expr.normal.poly import Poly
-from dimsolve.expr.syntax.evaluate import truncdiv
+from dimsolve.expr.syntax import truncdiv
 
 _MOST_BITS = 1 << 16  # substituting powers into powers can give values that would fill the memory
 
@@ -15,21 +15,26 @@ _MOST_BITS = 1 << 16  # substituting powers into powers can give values that wou
 class Assignment(dict[int, int]):
     """Atom id to value, filled on demand. `moved` has the symbols that differ from `base`."""
 
-    __slots__ = ("_atoms", "_base", "_computed", "moved", "work")
+    __slots__ = ("_atoms", "_base", "_computed", "_terms", "moved", "work")
 
     def __init__(self, terms: AtomTable, base: Callable[[int], int], moved: dict[int, int] | None = None) -> None:
+        self._terms = terms
         self._atoms = terms.atoms
         self._base = base
         self._computed: list[int] = []
-        self.moved = dict(moved) if moved else {}
+        self.moved: dict[int, int] = {}
         self.work = 0  # terms evaluated
-        self.update(self.moved)
+        if moved:
+            self.moved |= moved
+            self.update(moved)
 
     def __missing__(self, id: int) -> int:
         atom = self._atoms[id]
         if atom.kind is SYMBOL:
             value = self._base(id)
         else:
+            for inner in self._terms.footing(atom) if atom.height > 1 else ():
+                self[inner.id]
             value = self._compute(atom)
             if value.bit_length() > _MOST_BITS:
                 raise OverflowError
@@ -77,6 +82,11 @@ class Assignment(dict[int, int]):
             return max(map(self.value, args))
         if kind is BROADCAST:
             return max([size for size in map(self.value, args) if size != 1], default=1)
+        if kind is MOD or kind is TRUNCMOD:
+            numerator, divisor = self.value(args[0]), self.value(args[1])
+            if divisor == 0:
+                return numerator
+            return numerator - divisor * (numerator // divisor if kind is MOD else truncdiv(numerator, divisor))
         if kind is GROUP:
             return self.value(args[0])
         assert atom.condition is not None

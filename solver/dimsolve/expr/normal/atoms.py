@@ -1,26 +1,26 @@
 """The interned pieces of the normal form: atoms, and the forms that comparisons are about.
 
-Every atom has a value everywhere, so that reasoning never depends on a guard: a division by
-zero is 0, and a broadcast is its greatest operand other than 1. Whether the caller's expression
-is defined is a separate claim (see `definedness`).
+Every atom has a value everywhere, so that reasoning never depends on a guard: a quotient by
+zero is 0, its remainder is the numerator, and a broadcast is its greatest operand other than 1.
+Whether the caller's expression is defined is a separate claim (see `definedness`).
 """
 
 from __future__ import annotations
 
 import enum
+import math
+import weakref
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING
-from weakref import WeakValueDictionary
 
 from dimsolve.expr.normal import poly as P
-from dimsolve.expr.normal.poly import Monomial, Poly
+from dimsolve.expr.normal.formula import Condition, Form, FormKey
+from dimsolve.expr.normal.poly import Poly
 
-if TYPE_CHECKING:
-    from dimsolve.expr.normal.formula import Condition
-
-FormKey = tuple[tuple[Monomial, int], ...]
-_NO_SYMBOLS: frozenset[int] = frozenset()
-_FEW_FACTORS = 6
+_NONE: frozenset[int] = frozenset()
+_FEW_TERMS = 6
+_FEWEST_FORMS_SWEPT = 20_000
+_TALLEST = 1_000
+_STOREY = 12
 
 
 class Kind(enum.IntEnum):
@@ -31,11 +31,12 @@ class Kind(enum.IntEnum):
     BROADCAST = enum.auto()
     SELECT = enum.auto()
     GROUP = enum.auto()  # a sum kept whole, because its product would expand hugely
-    MOD = enum.auto()  # only for printing, like TRUNCMOD: the normal form has a - b*(a // b)
+    MOD = enum.auto()  # like TRUNCMOD, for printing and deep nests: elsewhere the normal form has a - b*(a // b)
     TRUNCMOD = enum.auto()
 
 
 SYMBOL, FLOOR, TRUNC, MAX, BROADCAST, SELECT, GROUP, MOD, TRUNCMOD = Kind
+REMAINDERS = {MOD: FLOOR, TRUNCMOD: TRUNC}  # each with its quotient
 
 
 class Atom:
@@ -45,48 +46,23 @@ class Atom:
     `8*k + 3`, and `k` is the symbol with the name `n` and the modulus 8. `owner` is the id of `n`.
     """
 
-    __slots__ = ("args", "condition", "id", "kind", "modulus", "name", "owner", "remainder", "size", "symbols")
+    # A symbol has these values, and most atoms are symbols.
+    kind = SYMBOL
+    args: tuple[Poly, ...] = ()
+    condition: Condition | None = None
+    inside: tuple[Poly, ...] = ()  # the operands, and what a `select` compares
+    compounds = _NONE  # itself and the atoms in it at any depth, but for symbols
+    partial = False  # the expression that it stands for can be undefined
+    size = 1
+    height = 0
+    modulus = 1
+    remainder = 0
 
-    def __init__(self, id: int, kind: Kind, args: tuple[Poly, ...] = (), condition: Condition | None = None) -> None:
-        self.id = self.owner = id
-        self.kind = kind
-        self.args = args
-        self.condition = condition
-        self.name = ""
-        self.modulus = 1
-        self.remainder = 0
-        self.size = 1
-        self.symbols: frozenset[int] = frozenset((id,))
-
-    @property
-    def inside(self) -> tuple[Poly, ...]:
-        """The operands, and what a `select` compares."""
-        return (*self.args, *[part.form.poly for part in self.condition.literals()]) if self.condition else self.args
-
-    @property
-    def partial(self) -> bool:
-        """Whether the expression that it stands for can be undefined."""
-        return self.kind is BROADCAST or (self.kind in (FLOOR, TRUNC) and P.value_of(self.args[1]) is None)
-
-
-class Form:
-    """A polynomial with no constant term, coprime coefficients and a positive leading one.
-
-    `atom` is set when it is a single atom. `plain` says that it is linear in symbols alone.
-    `anchor` is its youngest symbol, under which facts about it are filed. Forms are ordered by `key`,
-    never by when they were made: an unused one is collected, at a time that varies.
-    """
-
-    __slots__ = ("__weakref__", "anchor", "atom", "key", "plain", "poly", "symbols")
-
-    def __init__(self, key: FormKey, poly: Poly, terms: AtomTable) -> None:
-        self.key = key
-        self.poly = poly
-        self.symbols = terms.symbols_of(poly)
-        self.anchor = terms.youngest(self.symbols)
-        linear = P.is_linear(poly)
-        self.plain = linear and all(monomial[0] in self.symbols for monomial in poly)
-        self.atom = next(iter(poly))[0] if linear and len(poly) == 1 else None
+    def __init__(self, id: int, name: str, owner: int, symbols: frozenset[int]) -> None:
+        self.id = id
+        self.name = name
+        self.owner = owner
+        self.symbols = symbols
 
 
 class AtomTable:
@@ -95,64 +71,96 @@ class AtomTable:
     def __init__(self) -> None:
         self.atoms: list[Atom] = []
         self.symbol_ids: dict[str, int] = {}
-        self._forms: WeakValueDictionary[FormKey, Form] = WeakValueDictionary()
-        self._compounds: dict[Hashable, int] = {}
+        self._ids: dict[Hashable, int] = {}
+        self._forms: dict[FormKey, Form] = {}
+        self._most_forms = _FEWEST_FORMS_SWEPT
 
     def copy_from(self, source: AtomTable) -> None:
         """Fill an empty table. Atoms and forms never change, so they are shared."""
         self.atoms += source.atoms
         self.symbol_ids |= source.symbol_ids
-        self._forms.update(source._forms)
-        self._compounds |= source._compounds
+        self._ids |= source._ids
+        self._forms |= source._forms
+        self._most_forms = source._most_forms
 
     def symbol(self, name: str) -> int:
-        found = self.symbol_ids.get(name)
-        if found is None:
-            found = self.symbol_ids[name] = len(self.atoms)
-            self.atoms.append(Atom(found, SYMBOL))
-            self.atoms[found].name = name
-        return found
+        id = self.symbol_ids.get(name)
+        if id is None:
+            id = self.symbol_ids[name] = len(self.atoms)
+            self.atoms.append(Atom(id, name, id, frozenset((id,))))
+        return id
 
-    def multiplier(self, owner: int, modulus: int, remainder: int) -> int:
-        """The symbol `k` in `owner == modulus*k + remainder`."""
-        key = owner, modulus, remainder
-        if key not in self._compounds:
-            atom = Atom(len(self.atoms), SYMBOL)
-            atom.name, atom.owner, atom.modulus, atom.remainder = self.atoms[owner].name, owner, modulus, remainder
-            self.atoms.append(atom)
-            self._compounds[key] = atom.id
-        return self._compounds[key]
+    def multiplier(self, symbol: int, modulus: int, remainder: int) -> int:
+        """The symbol `k` in `symbol == modulus*k + remainder`."""
+        replaced, atom = self.atoms[symbol], self.atoms[self.auxiliary(symbol, (modulus, remainder))]
+        atom.modulus, atom.remainder = replaced.modulus * modulus, replaced.modulus * remainder + replaced.remainder
+        return atom.id
 
-    def auxiliary(self, owner: int, role: Hashable) -> int:
-        """A symbol that lives only inside one branch of a search, and is never printed."""
-        if (owner, role) not in self._compounds:
-            atom = Atom(len(self.atoms), SYMBOL)
-            atom.name, atom.owner = self.atoms[owner].name, self.atoms[owner].owner
-            self.atoms.append(atom)
-            self._compounds[owner, role] = atom.id
-        return self._compounds[owner, role]
+    def auxiliary(self, symbol: int, role: Hashable) -> int:
+        """A symbol of the solver's own that helps to replace `symbol`, and no other."""
+        id = self._ids.get((symbol, role))
+        if id is None:
+            id = self._ids[symbol, role] = len(self.atoms)
+            self.atoms.append(Atom(id, self.atoms[symbol].name, self.atoms[symbol].owner, frozenset((id,))))
+        return id
 
     def compound(self, kind: Kind, args: tuple[Poly, ...], condition: Condition | None = None) -> int:
-        keys = map(P.key, args)
+        keys = [frozenset(arg.items()) for arg in args]
         key = kind, frozenset(keys) if kind is MAX or kind is BROADCAST else tuple(keys), condition
-        found = self._compounds.get(key)
-        if found is None:
-            found = self._compounds[key] = len(self.atoms)
-            atom = Atom(found, kind, args, condition)
-            atom.symbols = _NO_SYMBOLS.union(*map(self.symbols_of, atom.inside))
-            atom.size = sum(map(self.size_of, atom.inside))
-            self.atoms.append(atom)
-        return found
+        id = self._ids.get(key)
+        if id is None:
+            self.atoms.append(atom := self._new_compound(kind, args, condition))
+            id = self._ids[key] = atom.id
+        return id
 
-    def form(self, poly: Poly) -> Form:
-        key = tuple(sorted(poly.items()))  # a quarter of the memory of a frozenset
-        found = self._forms.get(key)
-        if found is None:
-            found = self._forms[key] = Form(key, poly, self)
-        return found
+    def _new_compound(self, kind: Kind, args: tuple[Poly, ...], condition: Condition | None) -> Atom:
+        id = len(self.atoms)
+        inside = (*args, *[part.form.poly for part in condition.literals()]) if condition else args
+        factors = [self.atoms[factor] for poly in inside for monomial in poly for factor in monomial]
+        atom = Atom(id, "", id, _NONE.union(*[factor.symbols for factor in factors]))
+        atom.kind, atom.args, atom.condition, atom.inside = kind, args, condition, inside
+        atom.compounds = frozenset((id,)).union(*[factor.compounds for factor in factors])
+        atom.partial = kind is BROADCAST or (kind in (FLOOR, TRUNC, MOD, TRUNCMOD) and not P.value_of(args[1]))
+        atom.size = sum([factor.size for factor in factors]) + sum([() in poly for poly in inside])
+        atom.height = 1 + max([factor.height for factor in factors], default=0)
+        if atom.height > _TALLEST:
+            raise RecursionError
+        return atom
 
-    def existing_form(self, poly: Poly) -> Form | None:
-        return self._forms.get(tuple(sorted(poly.items())))
+    def footing(self, atom: Atom) -> list[Atom]:
+        """What a recursive pass that remembers its results should visit before `atom`, to keep its stack short."""
+        if atom.height < 2 * _STOREY:
+            return []
+        return [inner for inner in self.compounds_in(atom.inside) if inner.height % _STOREY == 0]
+
+    def factored(self, poly: Poly) -> tuple[int, Form]:
+        """`(times, form)`, whose product is `poly` less its constant term. `poly` is not a constant."""
+        times, key = _scaled_key(poly)
+        form = self._forms.get(key)
+        if form is None:
+            if len(self._forms) > self._most_forms:
+                self._drop_unused_forms()
+            form = self._forms[key] = self._new_form(key, poly, times)
+        return times, form
+
+    def existing_form(self, poly: Poly) -> tuple[int, Form | None]:
+        times, key = _scaled_key(poly)
+        return times, self._forms.get(key)
+
+    def _new_form(self, key: FormKey, poly: Poly, times: int) -> Form:
+        poly = P.shrink(P.variable_part(poly), times)
+        symbols, plain = self.symbols_of(poly), True
+        for monomial in poly:
+            if len(monomial) > 1 or monomial[0] not in symbols:
+                plain = False
+        return Form(key, poly, symbols, self.youngest(symbols), plain)
+
+    def _drop_unused_forms(self) -> None:
+        """A table of weak references would do this by itself, but costs more than the forms do."""
+        references = list(map(weakref.ref, self._forms.values()))
+        self._forms.clear()
+        self._forms |= {form.key: form for reference in references if (form := reference())}
+        self._most_forms = max(4 * len(self._forms), _FEWEST_FORMS_SWEPT)
 
     def sole_atom(self, poly: Poly, kind: Kind) -> Atom | None:
         """The atom that `poly` is, if it is just one atom of this kind."""
@@ -163,8 +171,8 @@ class AtomTable:
         return atom if atom and atom.kind is kind else None
 
     def symbols_of(self, poly: Poly) -> frozenset[int]:
-        atoms, found = self.atoms, _NO_SYMBOLS
-        if sum(map(len, poly)) > _FEW_FACTORS:
+        atoms, found = self.atoms, _NONE
+        if len(poly) > _FEW_TERMS:
             return found.union(*[atoms[atom].symbols for atom in P.atoms_of(poly)])
         for monomial in poly:
             for atom in monomial:
@@ -199,22 +207,40 @@ class AtomTable:
         return max(map(of, polys), default=0)
 
     def youngest(self, symbols: Iterable[int]) -> int:
-        atoms = self.atoms
-        return max([(atoms[symbol].owner, symbol) for symbol in symbols])[1]
+        atoms, found = self.atoms, (-1, -1)
+        for symbol in symbols:
+            if (age := (atoms[symbol].owner, symbol)) > found:
+                found = age
+        return found[1]
 
     def has_guarded_part(self, poly: Poly) -> bool:
         """Whether it has a `select`, and something that a `select` could be keeping from being undefined."""
         atoms = self.compounds_in([poly])
-        return any(atom.kind is SELECT for atom in atoms) and any(atom.partial for atom in atoms)
+        return bool(atoms) and any(atom.kind is SELECT for atom in atoms) and any(atom.partial for atom in atoms)
 
     def compounds_in(self, polys: Iterable[Poly]) -> list[Atom]:
         """Every atom but the symbols, at any depth, innermost first."""
+        atoms = self.atoms
         found: set[int] = set()
-        pending = list(polys)
-        while pending:
-            for id in P.atoms_of(pending.pop()) - found:
-                atom = self.atoms[id]
-                if atom.kind is not SYMBOL:
-                    found.add(id)
-                    pending += atom.inside
-        return [self.atoms[id] for id in sorted(found)]
+        for poly in polys:
+            for monomial in poly:
+                for id in monomial:
+                    found |= atoms[id].compounds
+        return [atoms[id] for id in sorted(found)] if found else []
+
+
+def _scaled_key(poly: Poly) -> tuple[int, FormKey]:
+    """The signed content of the variable terms, and those terms divided by it."""
+    terms = sorted(poly.items())
+    if not terms[0][0]:
+        del terms[0]
+    if len(terms) == 1:
+        return terms[0][1], ((terms[0][0], 1),)
+    times, degree, sign = 0, 0, 0
+    for monomial, coefficient in terms:
+        times = math.gcd(times, coefficient)
+        if len(monomial) >= degree:
+            degree, sign = len(monomial), coefficient
+    if sign < 0:
+        times = -times
+    return times, tuple(terms if times == 1 else [(monomial, c // times) for monomial, c in terms])

@@ -3,16 +3,35 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple, overload
 
 from dimsolve.expr.normal import poly as P
-from dimsolve.expr.normal.atoms import Form
-from dimsolve.expr.normal.poly import Poly
+from dimsolve.expr.normal.poly import Monomial, Poly
 
+FormKey = tuple[tuple[Monomial, int], ...]
 GE, LE, EQ, NE = ">=", "<=", "==", "!="
 AND, OR = "and", "or"
 _MOST_MERGED = 6
+
+
+class Form:
+    """A polynomial with no constant term, coprime coefficients and a positive leading one. Each is one object.
+
+    `atom` is set when it is a single atom. `plain` says that it is linear in symbols alone.
+    `anchor` is its youngest symbol, under which facts about it are filed. Forms are ordered by `key`,
+    never by when they were made: an unused one is dropped, at a time that varies.
+    """
+
+    __slots__ = ("__weakref__", "anchor", "atom", "key", "plain", "poly", "symbols")
+
+    def __init__(self, key: FormKey, poly: Poly, symbols: frozenset[int], anchor: int, plain: bool) -> None:
+        self.key = key
+        self.poly = poly
+        self.symbols = symbols
+        self.anchor = anchor
+        self.plain = plain
+        self.atom = key[0][0][0] if len(key) == 1 and len(key[0][0]) == 1 else None
 
 
 class Literal(NamedTuple):
@@ -40,10 +59,7 @@ class Junction(NamedTuple):
 
     op: str
     parts: tuple[Literal | Junction, ...]
-
-    @property
-    def symbols(self) -> frozenset[int]:
-        return frozenset().union(*[part.symbols for part in self.parts])
+    symbols: frozenset[int]
 
     def literals(self) -> list[Literal]:
         return [literal for part in self.parts for literal in part.literals()]
@@ -53,14 +69,15 @@ Condition = Literal | Junction
 Formula = Condition | bool
 
 
+@overload
+def opposite(condition: Literal) -> Literal: ...
+@overload
+def opposite(condition: Junction) -> Junction: ...
 def opposite(condition: Condition) -> Condition:
     if isinstance(condition, Junction):
-        return Junction(OR if condition.op == AND else AND, _ordered([opposite(part) for part in condition.parts]))
-    return _opposite(condition)
-
-
-def _opposite(literal: Literal) -> Literal:
-    op, form, bound = literal
+        parts = sorted([opposite(part) for part in condition.parts], key=_position)
+        return Junction(OR if condition.op == AND else AND, tuple(parts), condition.symbols)
+    op, form, bound = condition
     if op == GE:
         return Literal(LE, form, bound - 1)
     if op == LE:
@@ -84,16 +101,18 @@ def join(op: str, formulas: Iterable[Formula]) -> Formula:
     deciding = op == OR
     parts: dict[Condition, None] = {}
     for formula in formulas:
-        if isinstance(formula, bool):
-            if formula == deciding:
-                return deciding
-        elif isinstance(formula, Junction) and formula.op == op:
-            parts.update(dict.fromkeys(formula.parts))
-        else:
-            parts[formula] = None
+        if formula is deciding:
+            return deciding
+        if not isinstance(formula, bool):
+            parts.update(dict.fromkeys(parts_of(formula, op)))
     if len(parts) > 1 and _merge_literals(parts, op):
         return deciding
-    return Junction(op, _ordered(parts)) if len(parts) > 1 else next(iter(parts), not deciding)
+    return junction(op, parts) if len(parts) > 1 else next(iter(parts), not deciding)
+
+
+def junction(op: str, parts: Collection[Condition]) -> Junction:
+    """Distinct parts in one order, whatever way they were written, so that equal junctions compare equal."""
+    return Junction(op, tuple(sorted(parts, key=_position)), frozenset().union(*[part.symbols for part in parts]))
 
 
 def _merge_literals(parts: dict[Condition, None], op: str) -> bool:
@@ -102,9 +121,9 @@ def _merge_literals(parts: dict[Condition, None], op: str) -> bool:
     for part in parts:
         if isinstance(part, Literal):
             by_form.setdefault(part.form, []).append(part)
-    for literals in by_form.values():
+    for literals in by_form.values() if len(by_form) < len(parts) else ():
         for first, second in itertools.permutations(literals[:_MOST_MERGED], 2):
-            if _implies(first, _opposite(second)) if op == AND else _implies(_opposite(first), second):
+            if _implies(first, opposite(second)) if op == AND else _implies(opposite(first), second):
                 return True
             if _implies(first, second):
                 parts.pop(second if op == AND else first, None)
@@ -131,11 +150,6 @@ def symbols_in(conditions: Iterable[Condition]) -> list[int]:
 
 def parts_of(formula: Condition, op: str) -> tuple[Condition, ...]:
     return formula.parts if isinstance(formula, Junction) and formula.op == op else (formula,)
-
-
-def _ordered(parts: Iterable[Condition]) -> tuple[Condition, ...]:
-    """In one order whatever way they were written, so that equal junctions compare equal."""
-    return tuple(sorted(parts, key=_position))
 
 
 def _position(part: Condition) -> tuple[int, tuple[Any, ...]]:

@@ -102,6 +102,8 @@ def power(interval: Interval, exponent: int) -> Interval:
 
 def floor_divide(numerator: Interval, divisor: Interval) -> Interval:
     """A zero divisor gives 0."""
+    if divisor[0] is not None and divisor[0] > 0:
+        return _by_positive(numerator, divisor[0], divisor[1])
     pieces = [_by_positive(scale(numerator, sign), least, most) for sign, least, most in _signed_parts(divisor)]
     return hull([*pieces, (0, 0)] if contains(divisor, 0) or not pieces else pieces)
 

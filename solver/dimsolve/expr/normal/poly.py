@@ -35,7 +35,7 @@ def key(poly: Poly) -> PolyKey:
 
 def value_of(poly: Poly) -> int | None:
     """The polynomial's value when it is a constant."""
-    return (poly.get(()) if len(poly) == 1 else None) if poly else 0
+    return poly.get(()) if len(poly) == 1 else None if poly else 0
 
 
 def atoms_of(poly: Poly) -> set[int]:
@@ -64,11 +64,18 @@ def accumulate(result: Poly, poly: Poly, times: int = 1) -> None:
 
 
 def subtract(left: Poly, right: Poly) -> Poly:
-    return add(left, right, -1)
+    result = left.copy()
+    accumulate(result, right, -1)
+    return result
 
 
 def offset(poly: Poly, amount: int) -> Poly:
-    return add(poly, ONE, amount)
+    result = poly.copy()
+    if total := poly.get((), 0) + amount:
+        result[()] = total
+    elif amount:
+        del result[()]
+    return result
 
 
 def scale(poly: Poly, times: int) -> Poly:
@@ -91,14 +98,12 @@ def multiply(left: Poly, right: Poly) -> Poly:
         left, right = right, left
     result: Poly = {}
     for factor, times in left.items():
-        if factor:
-            row = {tuple(sorted(factor + monomial)): c * times for monomial, c in right.items()}
-        else:
-            row = {monomial: c * times for monomial, c in right.items()}
-        if result:
-            accumulate(result, row)
-        else:
-            result = row
+        for other, coefficient in right.items():
+            monomial = tuple(sorted(factor + other)) if factor and other else factor or other
+            if total := result.get(monomial, 0) + coefficient * times:
+                result[monomial] = total
+            else:
+                del result[monomial]
     return result
 
 
@@ -123,7 +128,7 @@ def variable_part(poly: Poly) -> Poly:
 
 def leading(poly: Poly) -> Monomial:
     """The greatest monomial in a graded order, which multiplication preserves."""
-    return max(zip(map(len, poly), poly))[1] if len(poly) > 1 else next(iter(poly))  # noqa: B905 - `strict` is slow
+    return max(sorted(poly, reverse=True), key=len)
 
 
 def without(monomial: Monomial, factor: Iterable[int]) -> Monomial | None:

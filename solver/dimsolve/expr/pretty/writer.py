@@ -44,6 +44,8 @@ class Writer:
             self._atoms.clear()
             self._factoring.known.clear()
             self._is_contingent = False
+        if (atom := self._terms.sole_atom(poly, SYMBOL)) and atom.modulus == 1:
+            return symbol(atom.name)
         self._rewrites_left = _MOST_REWRITES_WEIGHED
         return self._tree(poly)
 
@@ -106,7 +108,9 @@ class Writer:
 
     def _atom(self, id: int) -> Signed:
         if id not in self._atoms:
-            self._atoms[id] = self._written_atom(self._terms.atoms[id])
+            for inner in self._terms.footing(atom := self._terms.atoms[id]):
+                self._atom(inner.id)
+            self._atoms[id] = self._written_atom(atom)
         return self._atoms[id]
 
     def _written_atom(self, atom: Atom) -> Signed:

@@ -1,0 +1,145 @@
+"""The facts that compilers state most, put straight into their stores: a union, a range or a pair.
+
+Each method says whether the fact was implied. None is for a fact that is more than that, because it
+meets other constraints, pins a symbol or fails. Nothing has changed then, and it takes the general road.
+"""
+
+from __future__ import annotations
+
+from dimsolve.decide.engine import Engine
+from dimsolve.expr.normal import interval as I
+from dimsolve.expr.normal.formula import EQ, OR, Junction, Literal, junction
+from dimsolve.expr.normal.interval import Interval
+from dimsolve.expr.syntax import Node
+
+_MOST_USERS = 16
+
+
+def stated_limits(claim: Node) -> tuple[Node, Interval] | None:
+    """The expression and its range, if the claim is one or two inequalities between it and a number."""
+    op = claim.op
+    if op in ("<", "<=", ">", ">="):
+        lesser, greater = claim.args if op[0] == "<" else claim.args[::-1]
+        if greater.op == "int":
+            return lesser, (None, greater.value - (len(op) == 1))
+        return (greater, (lesser.value + (len(op) == 1), None)) if lesser.op == "int" else None
+    if op == "and" and len(claim.args) == 2 and claim.height == 2:
+        first, second = stated_limits(claim.args[0]), stated_limits(claim.args[1])
+        if first and second and first[0] is second[0]:
+            return first[0], I.intersect(first[1], second[1])
+    return None
+
+
+class DirectFacts:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._store = engine.store
+        self._using = engine.store.constraints.using
+
+    def add(self, claim: Node) -> bool | None:
+        """The claim is defined everywhere, its symbols have their ages, and the sample is a model."""
+        if claim.op == "==":
+            left, right = claim.args
+            return self._define(left, right, claim.size) if right.args else self._unite(left, right)
+        if claim.op == "broadcastable" and len(claim.args) == 2:
+            return self._pair(*claim.args)
+        limits = stated_limits(claim)
+        return limits and self._limit(*limits)
+
+    def _free_symbol(self, node: Node) -> int | None:
+        """The representative of a name's class, unless that is a constant or a polynomial."""
+        if node.op != "name":
+            return None
+        equalities = self._store.equalities
+        symbol = self._store.terms.symbol(node.value)
+        if symbol in equalities.definitions:
+            symbol = equalities.representative(symbol)
+        return None if symbol in equalities.definitions else symbol
+
+    def _limit(self, node: Node, limits: Interval) -> bool | None:
+        if (symbol := self._free_symbol(node)) is None:
+            return None
+        before = self._store.range_of(symbol)
+        after = I.intersect(before, limits)
+        if after == before:
+            return True
+        if not _has_choice(after):
+            return None
+        if not self._using(symbol):
+            self._store.set_unused_range(symbol, after)
+        elif self._can_leave(symbol, before, after):
+            self._engine.propagator.narrow(symbol, after)
+        else:
+            return None
+        return False
+
+    def _can_leave(self, symbol: int, before: Interval, after: Interval) -> bool:
+        """Whether the sample, with at most this symbol moved, is a model outside the new range."""
+        store, users = self._store, self._using(symbol)
+        if len(users) > _MOST_USERS:
+            return False
+        if not I.contains(after, store.value_of(symbol)):
+            return True
+        outside = [end + step for end, step in zip(after, (-1, 1), strict=True) if end is not None]
+        return any(I.contains(before, v) and all(map(store.point({symbol: v}).satisfies, users)) for v in outside)
+
+    def _unite(self, left: Node, right: Node) -> bool | None:
+        store, older, newer = self._store, self._free_symbol(left), self._free_symbol(right)
+        if older is None or newer is None:
+            return None
+        if older == newer:
+            return True
+        if store.age(older) > store.age(newer):
+            older, newer = newer, older
+        before = store.range_of(older)
+        shared = I.intersect(before, store.range_of(newer))
+        if self._using(newer) or (shared != before and (self._using(older) or not _has_choice(shared))):
+            return None
+        if shared != before:
+            store.set_unused_range(older, shared)
+        store.equalities.define(newer, {(older,): 1})
+        return False
+
+    def _define(self, name: Node, expr: Node, written_size: int) -> bool | None:
+        """`total == past + seq`, where this is the first that is heard of `total`."""
+        ledger = self._store.ledger
+        if name.op != "name" or name.value in ledger.about or name.value in expr.names:
+            return None
+        if ledger.ages[name.value] < len(ledger.ages) - 1:
+            return None
+        symbol, definition = self._store.terms.symbol(name.value), self._engine.normalizer.poly(expr)
+        return False if self._engine.propagator.eliminate(symbol, definition, written_size) else None
+
+    def _pair(self, left: Node, right: Node) -> bool | None:
+        store, first, second = self._store, self._free_symbol(left), self._free_symbol(right)
+        if (
+            first is None
+            or second is None
+            or first == second
+            or not (self._stretches(first) and self._stretches(second))
+        ):
+            return None
+        ones = [Literal(EQ, store.terms.factored({(symbol,): 1})[1], 1) for symbol in (first, second)]
+        pair = junction(OR, [*ones, Literal(EQ, store.terms.factored({(first,): 1, (second,): -1})[1], 0)])
+        if pair in store.constraints.active:
+            return True
+        for symbol in first, second:
+            if not self._using(symbol):
+                store.set_value(symbol, 1)  # which leaves the other side free to move
+        if store.value_of(first) == 1 or store.value_of(second) == 1:
+            store.constraints.add(pair)
+        else:
+            store.add_constraint(pair)
+        return False
+
+    def _stretches(self, symbol: int) -> bool:
+        """Whether it may be 1, and is in nothing but a few clauses that are shaped like pairs."""
+        users = self._using(symbol)
+        if len(users) > _MOST_USERS or not I.contains(self._store.range_of(symbol), 1):
+            return False
+        return all(isinstance(user, Junction) and len(user.parts) == 3 for user in users)
+
+
+def _has_choice(interval: Interval) -> bool:
+    low, high = interval
+    return low is None or high is None or low < high
