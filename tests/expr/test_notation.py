@@ -153,7 +153,6 @@ def test_the_passes_over_the_deepest_trees_leave_the_recursion_limit_alone(text)
     assert sys.getrecursionlimit() == limit
 
 
-@pytest.mark.xfail(reason="the normal form still recurses", strict=False)
 def test_the_deepest_expression_is_answered():
     assert Context().check(f"{DEEPEST} > a")
 

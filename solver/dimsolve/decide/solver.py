@@ -29,7 +29,7 @@ from dimsolve.expr.syntax.parser import Parser
 from dimsolve.expr.syntax.printer import show
 from dimsolve.limits import DEFAULT_LIMITS, REPLAY_LIMITS, Limits
 from dimsolve.results import Accepted, Bounds, InputRange, Resolved, Stores, Stride, Verdict
-from dimsolve.store.ledger import Entry
+from dimsolve.store.ledger import Entry as Entry
 from dimsolve.store.scopes import Scopes
 
 _Answer = TypeVar("_Answer")
@@ -94,7 +94,7 @@ class Solver:
     ) -> Accepted:
         """`stated` is false when `low` is only the default."""
         self._engine.budget.start(checked_effort(effort))
-        if self.store.is_below_default(low) and name.value in self.store.terms.symbol_ids:
+        if self.store.is_below_default(low) and name.value in self.store.read_by_default:
             self._verdicts.memory.forget()  # earlier proofs may have leaned on the default range
         self.scopes.finalise()
         return self._facts.declare(name, low, high, label if label is None else checked_text("label", label), stated)

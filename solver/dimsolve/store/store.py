@@ -32,6 +32,7 @@ class Store:
         self.unchecked: dict[Condition | int, None] = self.trail.table("unchecked")
         self._ranges: dict[int, Interval] = self.trail.table("ranges")
         self._values: dict[int, int] = self.trail.table("sample")
+        self.read_by_default: set[str] = set()  # the symbols whose default range anything has ever rested on
         self._default_range: Interval = (default_min, None)
 
     def copy_from(self, source: Store) -> None:
@@ -71,9 +72,13 @@ class Store:
 
     def range_of(self, symbol: int) -> Interval:
         interval = self._ranges.get(symbol)
-        if interval is None:  # the default is for the caller's symbols, not for the solver's own
-            return self._default_range if self.terms.atoms[symbol].owner == symbol else EVERYTHING
-        return interval
+        if interval is not None:
+            return interval
+        atom = self.terms.atoms[symbol]
+        if atom.owner != symbol:  # the default is for the caller's symbols, not for the solver's own
+            return EVERYTHING
+        self.read_by_default.add(atom.name)
+        return self._default_range
 
     def set_range(self, symbol: int, interval: Interval) -> None:
         value = self.value_of(symbol)
