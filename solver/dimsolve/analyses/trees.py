@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from dimsolve.expr.syntax import Node, call, integer
+from dimsolve.expr.syntax import Node, call, integer, product
 
 
 def plus(*terms: Node | int) -> Node:
@@ -25,6 +25,13 @@ def signed(sign: int, node: Node) -> Node:
     if sign > 0:
         return node
     return integer(-node.value) if node.op == "int" else node.args[0] if node.op == "neg" else call("neg", node)
+
+
+def multiple(times: int, factors: Sequence[Node]) -> Node:
+    """One term of a sum, written as a person would: `-2*a`, `-a` or `2`."""
+    if not factors:
+        return integer(times)
+    return signed(times, product(factors if abs(times) == 1 else (integer(abs(times)), *factors)))
 
 
 def minus(left: Node, right: Node) -> Node:

@@ -7,8 +7,12 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from dimsolve.analyses.nest import Nest
+from dimsolve.analyses.trees import multiple, plus
 from dimsolve.decide.inquiry import Exhausted, QuickInquiry
-from dimsolve.expr.syntax import Node, call, holds, symbol
+from dimsolve.expr.syntax import Node, call, defined, holds, symbol, walk
+
+_CHOICES = ("min", "max", "abs", "select")
+_MOST_CHOICES = 2
 
 
 class Span(NamedTuple):
@@ -30,15 +34,19 @@ class Comparer:
         self.inquiry = QuickInquiry(nest.solver, nest.effort)
         self.variables = set(nest.loops)
         self.is_exhausted = False
+        self._proved: dict[tuple[Node, tuple[Node, ...]], bool] = {}
+        self._forms: dict[Node, Node] = {}
 
     def holds(self, claim: Node, *given: Node) -> bool:
         if not claim.names and not given:
             return holds(claim, {})
-        try:
-            return self.inquiry.proves(claim, *given)
-        except Exhausted:
-            self.is_exhausted = True
-            return False
+        if (claim, given) not in self._proved:
+            try:
+                self._proved[claim, given] = self.inquiry.proves(claim, *given)
+            except Exhausted:
+                self.is_exhausted = True
+                return False
+        return self._proved[claim, given]
 
     def reaches(self, expr: Node, side: int, other: Node | int) -> bool:
         """Whether `expr` is at least as far to that side as `other`."""
@@ -50,11 +58,20 @@ class Comparer:
 
     def simplify(self, expr: Node) -> Node:
         """An equal form that brings in no other variable, as an equation between the two could."""
-        with contextlib.suppress(Exhausted):
-            form = self.inquiry.simplify(expr) if expr.args else expr
-            if self.variables.intersection(form.names).issubset(expr.names):
-                return form
-        return expr
+        if expr.args and expr not in self._forms:
+            with contextlib.suppress(Exhausted):
+                self.inquiry.spend()
+                is_plain = sum(node.op in _CHOICES for node in walk(expr)) <= _MOST_CHOICES
+                form = self.solver.simplify(expr, 0) if is_plain else self._expanded(expr)
+                if self.variables.intersection(form.names).issubset(expr.names):
+                    self._forms[expr] = self._forms[form] = form
+        return self._forms.get(expr, expr)
+
+    def _expanded(self, expr: Node) -> Node:
+        """The normal form, if that is shorter. Looking for the shortest form tries every case of every choice."""
+        terms = self.solver.expand(expr).items()
+        form = plus(*(multiple(times, factors) for factors, times in sorted(terms, key=lambda term: term[1] < 0)))
+        return form if form.size <= expr.size and self.holds(defined(form)) else expr
 
     def furthest(self, side: int, exprs: Iterable[Node]) -> Node:
         """The `max` or `min`, without the operands that never decide it."""
@@ -82,4 +99,9 @@ class Comparer:
                 for comparison, end in (">=", low), ("<=", high):
                     if end.op != "int":
                         solver.assume(call(comparison, symbol(name), end), None, None, effort)
-            yield
+            outer = self._proved, self._forms  # what is found in the block may rest on the spans not being empty
+            self._proved, self._forms = dict(self._proved), dict(self._forms)
+            try:
+                yield
+            finally:
+                self._proved, self._forms = outer
