@@ -7,17 +7,21 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from dimsolve.decide.inquiry import Exhausted, Inquiry
+from dimsolve.decide.inquiry import Exhausted, Inquiry, failure
 from dimsolve.decide.solver import Entry, Solver
 from dimsolve.errors import InvalidInput
-from dimsolve.expr.syntax import COMPARISONS, Node, call, conjuncts, symbol, total, within
+from dimsolve.expr.normal.interval import Interval, hull
+from dimsolve.expr.syntax import COMPARISONS, TRUE, Node, call, conjuncts, defined, symbol, total, within
+from dimsolve.results import Stride
 from dimsolve.tensors.algebra import distinct
 from dimsolve.tensors.table import Tensor, TensorTable
 
-_Range = tuple[int | None, int | None]
+_GLANCE_STEPS = 20_000  # for each fact and symbol
+_FEW_SYMBOLS = 32
+_SEARCH_STEPS_AMONG_MANY = 5_000  # a search may visit every linked symbol, so only the first few questions get one
 
 
 def join(arms: Sequence[TensorTable], into: TensorTable) -> None:
@@ -71,10 +75,13 @@ def _joined_tensor(joining: _Joining, arms: Sequence[TensorTable], into: TensorT
 
 
 class _Joining:
+    """Each question is first put with no search, which costs the same however large the arms are."""
+
     def __init__(self, arms: Sequence[Solver], into: Solver) -> None:
         self.arms = arms
         self.into = into
-        self.inquiry = Inquiry(into, None)
+        self.glance = Inquiry(into, 0, _GLANCE_STEPS * (1 + sum(len(arm.entries) + len(arm.names) for arm in arms)))
+        self.search = Inquiry(into, None)
         # One arm with a model is enough to show that the result has one.
         self.verified = any(arm.is_verified for arm in arms)
 
@@ -85,8 +92,8 @@ class _Joining:
             return written[0]
         with contextlib.suppress(Exhausted):
             pairs = list(zip(self.arms, sizes, strict=True))
-            for form in distinct([*written, *(self.inquiry.simplify(size, arm) for arm, size in pairs)]):
-                if all(self.inquiry.proves(call("==", form, size), solver=arm) for arm, size in pairs):
+            for form in distinct([*written, *(self._best_inquiry.simplify(size, arm) for arm, size in pairs)]):
+                if all(self._proves(call("==", form, size), arm) for arm, size in pairs):
                     return form
         return None
 
@@ -94,8 +101,8 @@ class _Joining:
         """Give `fresh` each arm's size there, so that it is joined like any other symbol."""
         for arm, size in zip(self.arms, sizes, strict=True):
             with arm.trusting():
-                arm.declare(fresh, 0, None, None, None, True)
-                arm.assume(call("==", fresh, size), None, None, None)
+                arm.declare(fresh, 0, None)
+                arm.assume(call("==", fresh, size))
 
     def state_common_facts(self) -> None:
         names = list({name: None for arm in self.arms for name in arm.names})
@@ -105,69 +112,86 @@ class _Joining:
                 self._declare(name)
             for entry in self.arms[0].entries:
                 if _identity(entry) in common and not entry.declared:
-                    self.into.assume(entry.claim, entry.text, entry.label, None)
+                    self.into.assume(entry.claim, entry.text, entry.label)
         differing = [entry for arm in self.arms for entry in arm.entries if _identity(entry) not in common]
-        claims = {part: entry.label for entry in differing for part in conjuncts(entry.claim)}
         touched = [name for entry in differing for name in entry.claim.names]
-        affected = {name for arm in self.arms for name in arm.connected_names(touched)}
-        sizes = [symbol(name) for name in names if name in affected]
+        affected = {name: None for arm in self.arms for name in arm.connected_names(touched)}  # nearest first
+        if len(affected) > _FEW_SYMBOLS:
+            self.search = Inquiry(self.into, None, _SEARCH_STEPS_AMONG_MANY)
+        claims = {part: entry.label for entry in differing for part in conjuncts(entry.claim)}
         with contextlib.suppress(Exhausted):
-            for claim in self._equalities(sizes):
-                self._state_if_common(claim, None)
-            for claim in distinct(claims):
-                self._state_if_common(claim, claims[claim])
-        self.inquiry.renew()
-        with contextlib.suppress(Exhausted):
-            for expr in distinct([*sizes, *(expr for claim in claims for expr in _limited_by(claim))]):
+            equalities = self._equalities([symbol(name) for name in names if name in affected])
+            for claim in distinct([*equalities, *claims]):
+                if all(self._proves(claim, arm) for arm in self.arms):
+                    self._state(claim, claims.get(claim))
+            self.search.renew()
+            for expr in distinct([*map(symbol, affected), *(expr for claim in claims for expr in _limited_by(claim))]):
                 for claim in self._hull(expr):
                     self._state(claim, None)
 
     def _declare(self, name: str) -> None:
         """Each symbol is declared, even with the default range, which keeps the order of their ages."""
-        low, high = _hull([arm.declared_range(name) for arm in self.arms])
-        self.into.declare(symbol(name), low, high, None, None, low != self.into.default_min)
+        low, high = hull(arm.declared_range(name) for arm in self.arms)
+        self.into.declare(symbol(name), low, high, stated=low != self.into.default_min)
 
     def _equalities(self, sizes: Sequence[Node]) -> Iterator[Node]:
         """Symbols that resolve alike in each arm, and then what some arm resolves each symbol to."""
         oldest: dict[tuple[Node, ...], Node] = {}
         definitions = []
         for size in sizes:
-            forms = [self.inquiry.simplify(size, arm) for arm in self.arms]
-            if (twin := oldest.setdefault(tuple(forms), size)) is not size:
+            forms = tuple(self._resolved(size, arm, len(sizes) > _FEW_SYMBOLS) for arm in self.arms)
+            if (twin := oldest.setdefault(forms, size)) is not size:
                 yield call("==", size, twin)
             definitions += [call("==", size, form) for form in distinct(forms) if form.names != size.names]
         yield from definitions
 
+    def _resolved(self, size: Node, arm: Solver, among_many: bool) -> Node:
+        if not among_many:
+            return self._best_inquiry.simplify(size, arm)
+        return size if arm.expand(size) == {(size,): 1} else self.glance.simplify(size, arm)
+
     def _hull(self, expr: Node) -> Iterator[Node]:
         """The range and the alignment that cover `expr` in all the arms."""
-        ranges = [self.inquiry.bounds(expr, arm) for arm in self.arms]
-        if any(bounds.requires for bounds in ranges):
+        if expr.partial and not all(self._proves(defined(expr), arm) for arm in self.arms):
             return
-        low, high = _hull([(bounds.min, bounds.max) for bounds in ranges])
+        low, high = hull(self._range(expr, arm) for arm in self.arms)
         yield call("==", expr, low) if low is not None and low == high else within(expr, low, high)
-        strides = [self.inquiry.stride(expr, arm) for arm in self.arms]
+        strides = [self._stride(expr, arm) for arm in self.arms]
         remainder = strides[0].remainder
         modulus = math.gcd(*(part for stride in strides for part in (stride.modulus, stride.remainder - remainder)))
         if modulus > 1:
             yield call("==", call("%", expr, modulus), remainder % modulus)
 
-    def _state_if_common(self, claim: Node, label: str | None) -> None:
-        if all(self.inquiry.proves(claim, solver=arm) for arm in self.arms):
-            self._state(claim, label)
+    def _range(self, expr: Node, arm: Solver) -> Interval:
+        if self.search.is_spent:
+            return arm.evident_range(expr)
+        bounds = self.search.bounds(expr, arm)
+        return bounds.min, bounds.max
+
+    def _stride(self, expr: Node, arm: Solver) -> Stride:
+        if self.search.is_spent:
+            terms = arm.expand(expr)
+            return Stride(math.gcd(*(times for factors, times in terms.items() if factors)), terms.get((), 0))
+        return self.search.stride(expr, arm)
+
+    @property
+    def _best_inquiry(self) -> Inquiry:
+        return self.glance if self.search.is_spent else self.search
+
+    def _proves(self, claim: Node, solver: Solver) -> bool:
+        can_fail = self.glance.possible(failure(claim), solver=solver)
+        if can_fail is None and not self.search.is_spent:
+            return self.search.proves(claim, solver=solver)
+        return can_fail is False
 
     def _state(self, claim: Node, label: str | None) -> None:
-        if not self.inquiry.proves(claim):
+        if claim is not TRUE and not self._proves(claim, self.into):
             with self.into.trusting(self.verified):
-                self.into.assume(claim, None, label, None)
+                self.into.assume(claim, None, label)
 
 
 def _identity(entry: Entry) -> object:
     return entry.declared or entry.claim
-
-
-def _hull(ranges: Iterable[_Range]) -> _Range:
-    lows, highs = zip(*ranges, strict=True)
-    return None if None in lows else min(lows), None if None in highs else max(highs)
 
 
 def _limited_by(claim: Node) -> list[Node]:

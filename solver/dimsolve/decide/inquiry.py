@@ -33,20 +33,25 @@ class Inquiry:
     Any of them raises `Exhausted` past the allowance, which is counted in steps so that answers repeat.
     """
 
-    def __init__(self, solver: Solver, effort: float | None) -> None:
+    def __init__(self, solver: Solver, effort: float | None, steps: int | None = None) -> None:
         self.solver = solver
         self.effort = checked_effort(effort)
+        self._steps = int(_STEPS * max(self.effort, 1)) if steps is None else steps
         self._deadline = time.monotonic() + RUNTIME.get().seconds_per_op
         self.renew()
 
     def renew(self) -> None:
         """Begin a phase that an earlier, optional one must not starve. The deadline stands."""
-        self._steps_left = int(_STEPS * max(self.effort, 1))
+        self._steps_left = self._steps
+
+    @property
+    def is_spent(self) -> bool:
+        return self._steps_left < _STEPS_PER_QUESTION or time.monotonic() > self._deadline
 
     def spend(self) -> None:
-        self._steps_left -= _STEPS_PER_QUESTION
-        if self._steps_left < 0 or time.monotonic() > self._deadline:
+        if self.is_spent:
             raise Exhausted
+        self._steps_left -= _STEPS_PER_QUESTION
         if on_progress := RUNTIME.get().on_progress:
             on_progress()
 
@@ -96,14 +101,11 @@ class QuickInquiry(Inquiry):
     """
 
     def __init__(self, solver: Solver, effort: float | None) -> None:
-        self._op_effort = checked_effort(effort)
-        super().__init__(solver, self._op_effort * _QUICK_SHARE)
+        asked = checked_effort(effort)
+        super().__init__(solver, asked * _QUICK_SHARE, int(_QUICK_STEPS * max(asked, 1)))
         runtime = RUNTIME.get()
         without_z3 = dataclasses.replace(runtime, run_smt=lambda _: SmtReply("effort"))
-        self._runtime = runtime if self._op_effort > 1 else without_z3
-
-    def renew(self) -> None:
-        self._steps_left = int(_QUICK_STEPS * max(self._op_effort, 1))
+        self._runtime = runtime if asked > 1 else without_z3
 
     def _ask(self, question: Callable[[Solver, Node, float], _Answer], node: Node, solver: Solver | None) -> _Answer:
         token = RUNTIME.set(self._runtime)

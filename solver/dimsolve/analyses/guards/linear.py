@@ -2,86 +2,84 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Mapping, Sequence
-from typing import TypeAlias
+import functools
+from collections.abc import Container, Iterator, Sequence
+from typing import NamedTuple
 
-from dimsolve.expr.syntax import Node, call, integer, product, total
+from dimsolve.analyses.trees import minus, multiple, plus, replaced
+from dimsolve.decide.solver import Solver
+from dimsolve.expr.syntax import Node, call, integer, substitute, symbol, walk
 
-Sum: TypeAlias = Mapping[tuple[Node, ...], int]  # known factors -> their multiple; () is the constant
-Linear: TypeAlias = Mapping[str | None, Sum]  # unknown -> its coefficient; None is the rest. The whole is zero
-
-
-def linear_equation(equation: Node, known: Container[str]) -> Linear | None:
-    lhs, rhs = (_linear(side, known) for side in equation.args)
-    return None if lhs is None or rhs is None else _combined([(1, lhs), (-1, rhs)])
+_Terms = list[tuple[int, tuple[Node, ...]]]
 
 
-def unknowns(form: Linear) -> list[str]:
-    return [name for name in form if name is not None]
+class Linear(NamedTuple):
+    """`target` equals the sum of each unknown times its coefficient."""
+
+    coefficients: dict[str, Node]
+    target: Node
+
+    @property
+    def equation(self) -> Node:
+        return call("==", plus(*(call("*", c, symbol(name)) for name, c in self.coefficients.items())), self.target)
 
 
-def isolated(form: Linear, name: str) -> tuple[Node, Node]:
-    """(coefficient, target) such that `coefficient * name == target`, for a form with that one unknown."""
-    sign = -1 if all(multiple < 0 for multiple in form[name].values()) else 1
-    return _node(form[name], sign), _node(form.get(None, {}), -sign)
+class LinearReader:
+    """`blank` is a solver with no facts, whose normal form multiplies the equations out."""
+
+    def __init__(self, blank: Solver, known: Container[str]) -> None:
+        self._expand = functools.cache(blank.expand)
+        self._known = known
+
+    def read(self, equation: Node) -> Linear | None:
+        for side, other in equation.args, equation.args[::-1]:
+            if side.op == "name" and not self._is_known(side) and self._is_known(other):
+                return Linear({side.value: integer(1)}, other)
+        sums = self._sums(minus(*equation.args))
+        if sums is None:
+            return None
+        rest = sums.pop("", [])
+        sign = -1 if all(times < 0 for terms in sums.values() for times, _ in terms) else 1
+        return Linear({name: _sum(terms, sign) for name, terms in sums.items()}, _sum(rest, -sign))
+
+    def eliminated(self, forms: Sequence[Linear]) -> Iterator[Linear]:
+        """The equations in one unknown that Gaussian elimination gets from those with integer coefficients."""
+        rows = [form for form in forms if all(c.op == "int" for c in form.coefficients.values())]
+        while rows:
+            pivot = rows.pop(0)
+            for name in list(pivot.coefficients)[:1]:
+                rows = [self._without(name, row, pivot) if name in row.coefficients else row for row in rows]
+            yield from (row for row in rows if len(row.coefficients) == 1)
+
+    def _without(self, name: str, row: Linear, pivot: Linear) -> Linear:
+        sides = [
+            minus(call("*", pivot.coefficients[name], mine), call("*", row.coefficients[name], theirs))
+            for mine, theirs in zip(row.equation.args, pivot.equation.args, strict=True)
+        ]
+        return self.read(call("==", *sides)) or Linear({}, integer(0))
+
+    def _sums(self, expr: Node) -> dict[str, _Terms] | None:
+        """What multiplies each unknown, and under "" the rest.
+
+        Symbols and functions go by numbers meanwhile, so a function stays as written and like equations share the work.
+        """
+        parts = [node for node in walk(expr) if node.op not in ("+", "neg", "*", "**", "int")]
+        if any(part.args and not self._is_known(part) for part in parts):
+            return None
+        hidden = {f"x{index}": part for index, part in enumerate(parts)}
+        sums: dict[str, _Terms] = {}
+        for factors, times in self._expand(replaced(expr, {v: symbol(k) for k, v in hidden.items()})).items():
+            restored = [substitute(factor, hidden) for factor in factors]
+            unknown = [factor for factor in restored if not self._is_known(factor)]
+            if len(unknown) > 1 or any(factor.args for factor in unknown):
+                return None
+            terms = sums.setdefault(unknown[0].value if unknown else "", [])
+            terms.append((times, tuple(filter(self._is_known, restored))))
+        return sums
+
+    def _is_known(self, node: Node) -> bool:
+        return all(name in self._known for name in node.names)
 
 
-def eliminated(forms: Sequence[Linear]) -> Iterator[Linear]:
-    """The equations in one unknown that Gaussian elimination gets from those with integer coefficients."""
-    rows = [form for form in forms if all(set(form[name]) == {()} for name in unknowns(form))]
-    while rows:
-        pivot = rows.pop(0)
-        for name in unknowns(pivot)[:1]:
-            rows = [
-                _combined([(pivot[name][()], row), (-row[name][()], pivot)]) if name in row else row for row in rows
-            ]
-        if solved := [row for row in rows if len(unknowns(row)) == 1]:
-            yield from solved
-            return
-
-
-def _linear(node: Node, known: Container[str]) -> Linear | None:
-    if node.op == "int":
-        return {None: {(): node.value}}
-    if node.op == "name" and node.value not in known:
-        return {node.value: {(): 1}}
-    if node.op in ("+", "neg"):
-        parts = [part for arg in node.args if (part := _linear(arg, known)) is not None]
-        sign = -1 if node.op == "neg" else 1
-        return _combined([(sign, part) for part in parts]) if len(parts) == len(node.args) else None
-    open_args = [arg for arg in node.args if not all(name in known for name in arg.names)]
-    if not open_args:
-        return {None: {(node,): 1}}
-    form = _linear(open_args[0], known) if node.op == "*" and len(open_args) == 1 else None
-    for factor in node.args:
-        if form is not None and factor is not open_args[0]:
-            form = _times(form, factor)
-    return form
-
-
-def _times(form: Linear, factor: Node) -> Linear:
-    if factor.op == "int":
-        return _combined([(factor.value, form)])
-    return {name: {(*factors, factor): k for factors, k in terms.items()} for name, terms in form.items()}
-
-
-def _combined(parts: Sequence[tuple[int, Linear]]) -> Linear:
-    sums: dict[str | None, dict[tuple[Node, ...], int]] = {}
-    for scale, form in parts:
-        for name, terms in form.items():
-            into = sums.setdefault(name, {})
-            for factors, multiple in terms.items():
-                into[factors] = into.get(factors, 0) + scale * multiple
-    nonzero = {name: {factors: k for factors, k in terms.items() if k} for name, terms in sums.items()}
-    return {name: terms for name, terms in nonzero.items() if terms}
-
-
-def _node(terms: Sum, sign: int) -> Node:
-    def term(factors: tuple[Node, ...], multiple: int) -> Node:
-        if not factors:
-            return integer(multiple)
-        size = product(factors if abs(multiple) == 1 else (integer(abs(multiple)), *factors))
-        return size if multiple > 0 else call("neg", size)
-
-    ordered = sorted(terms.items(), key=lambda item: (not item[0], sign * item[1] < 0))
-    return total(term(factors, sign * multiple) for factors, multiple in ordered)
+def _sum(terms: _Terms, sign: int) -> Node:
+    return plus(*(multiple(sign * times, factors) for times, factors in sorted(terms, key=lambda t: sign * t[0] < 0)))

@@ -47,16 +47,12 @@ def plan_guards(table: TensorTable, inquiry: Inquiry) -> Plan:
     inputs = _made_distinct(inputs, set(solver.names))
     dims = {variable: dim for name in inputs for variable, dim in zip(inputs[name], table[name].dims, strict=True)}
     solution = Solution(inquiry, dims)
-    required = [*_dim_equations(table, inputs), *_facts(solver)]
-    with solver.scopes.temporary():
-        _introduce(solver, dims)
-        required = _solve(solution, required, dims)
-        symbols = {name: solution.conditions[name] for name in solver.names if name in solution.conditions}
-        symbols = {name: conditions for name, conditions in symbols.items() if name not in dims}
-        checks, unchecked = _sort_out(solution, [*required, *_ranges(solver, symbols)])
-        checks += [Check(premise, Reason(show(premise), None)) for premise in solution.premises]
-        if unchecked:
-            checks += _consequences(inquiry, dims)
+    required = _solve(solution, [*_dim_equations(table, inputs), *_facts(solver)], dims)
+    symbols = {name: solution.conditions[name] for name in solver.names if name in solution.conditions}
+    checks, unchecked = _sort_out(solution, [*required, *_ranges(solver, symbols)])
+    checks += [Check(premise, Reason(show(premise), None)) for premise in solution.premises]
+    if unchecked:
+        checks += _consequences(inquiry, dims)
     return Plan(
         inputs, solution.definitions, necessary(inquiry, dims, solution.definitions, checks), symbols, unchecked
     )
@@ -74,14 +70,6 @@ def _made_distinct(inputs: Mapping[str, tuple[str, ...]], taken: set[str]) -> di
 
 def _dim_variable(tensor: str, axis: int) -> str:
     return f"{''.join(c if c.isprintable() and c != '`' else '_' for c in tensor[-80:])}.shape[{axis}]"
-
-
-def _introduce(solver: Solver, dims: Mapping[str, Node]) -> None:
-    """Let the solver be asked about the variables that hold the dims."""
-    with solver.trusting():
-        for variable, dim in dims.items():
-            solver.declare(symbol(variable), 0, None, None, None, False)
-            solver.assume(call("==", symbol(variable), dim), None, None, None)
 
 
 def _dim_equations(table: TensorTable, inputs: Mapping[str, tuple[str, ...]]) -> Iterator[Check]:

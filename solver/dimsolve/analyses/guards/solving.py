@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import contextlib
 from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from dimsolve.analyses.guards import linear
+from dimsolve.analyses.guards.linear import Linear, LinearReader
 from dimsolve.decide.inquiry import Exhausted, Inquiry
 from dimsolve.decide.solver import Solver
 from dimsolve.expr.syntax import TRUE, Node, all_of, any_of, call, defined, integer, substitute, symbol
@@ -49,14 +49,17 @@ class Root:
 class Solution:
     """Definitions in an order in which they can be computed."""
 
-    def __init__(self, inquiry: Inquiry, dims: Iterable[str]) -> None:
+    def __init__(self, inquiry: Inquiry, dims: Mapping[str, Node]) -> None:
         self.inquiry = inquiry
+        self._dims = dims
+        self._blank = Solver(None, inquiry.solver.limits)
         self.definitions: list[Formula | Root] = []
         # For each known name, when the inputs determine it: `b*s` gives s only where b != 0.
         self.conditions: dict[str, tuple[Node, ...]] = dict.fromkeys(dims, ())
         # Equations that hold or fail alike for every value of the named symbol, where it is not determined.
         self.sources: dict[Node, str] = {}
         self.premises: list[Node] = []  # what definitions rely on; the context implies each
+        self._linear = LinearReader(self._blank, self.conditions)
 
     def unknowns(self, node: Node) -> list[str]:
         return [name for name in node.names if name not in self.conditions]
@@ -84,20 +87,20 @@ class Solution:
         while queue:
             equation = queue.popleft()
             names = self.unknowns(equation)
-            form = linear.linear_equation(equation, self.conditions) if len(names) == 1 else None
-            if form and names[0] in form and self._define_by_constant(form, names[0]):
+            form = self._linear.read(equation) if len(names) == 1 else None
+            if form and names[0] in form.coefficients and self._define_by_constant(form):
                 queue.extend(waiting[names[0]])
         return len(self.definitions) > before
 
     def _by_elimination(self, equations: Sequence[Node]) -> bool:
         """`a + b == d` with `a - b == e`."""
-        forms = [form for equation in equations if (form := linear.linear_equation(equation, self.conditions))]
-        for form in linear.eliminated(forms[:_MOST_ROWS]):
-            return self._define_by_constant(form, linear.unknowns(form)[0])
+        forms = [form for equation in equations if (form := self._linear.read(equation))]
+        for form in self._linear.eliminated(forms[:_MOST_ROWS]):
+            return self._define_by_constant(form)
         return False
 
-    def _define_by_constant(self, form: linear.Linear, name: str) -> bool:
-        coefficient, target = linear.isolated(form, name)
+    def _define_by_constant(self, form: Linear) -> bool:
+        ((name, coefficient),), target = form.coefficients.items(), form.target
         if coefficient.op != "int":
             return False
         value = target if is_literal(coefficient, 1) else call("//", target, coefficient)
@@ -110,9 +113,9 @@ class Solution:
         for equation in equations:
             names = self.unknowns(equation)
             if len(names) == 1 and not self.conditions_of(set(equation.names) - set(names)):
-                form = linear.linear_equation(equation, self.conditions)
-                if form and names[0] in form and not equation.partial:
-                    choices[names[0]].append((equation, *linear.isolated(form, names[0])))
+                form = self._linear.read(equation)
+                if form and names[0] in form.coefficients and not equation.partial:
+                    choices[names[0]].append((equation, form.coefficients[names[0]], form.target))
         for name, ways in choices.items():
             value, usable = integer(0), any_of(call("!=", coefficient, 0) for _, coefficient, _ in ways[:8])
             for equation, coefficient, target in reversed(ways[:8]):
@@ -144,14 +147,13 @@ class Solution:
         start = low + (stride.remainder - low) % step
         here, after = (substitute(rising, {name: call("+", call("*", step, size), k)}) for k in (start, start + step))
         positive = all_of(call(">=", symbol(other), 1) for other in rising.names if other != name)
-        unconstrained = Solver(None, self.inquiry.solver.limits)
         for premise in (TRUE, positive):
-            if self.inquiry.proves(call(">", after, here), call(">=", size, 0), premise, solver=unconstrained):
+            if self.inquiry.proves(call(">", after, here), call(">=", size, 0), premise, solver=self._blank):
                 return Root(name, start, step, rising, target, premise)
         return None
 
     def _unless_implied(self, condition: Node) -> tuple[Node, ...]:
-        if not self.inquiry.proves(condition):
+        if not self.inquiry.proves(substitute(condition, self._dims)):
             return (condition,)
         self.premises.append(condition)
         return ()

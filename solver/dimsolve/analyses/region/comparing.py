@@ -33,7 +33,6 @@ class Comparer:
         self.solver = nest.solver
         self.inquiry = QuickInquiry(nest.solver, nest.effort)
         self.variables = set(nest.loops)
-        self.is_exhausted = False
         self._proved: dict[tuple[Node, tuple[Node, ...]], bool] = {}
         self._forms: dict[Node, Node] = {}
 
@@ -44,7 +43,6 @@ class Comparer:
             try:
                 self._proved[claim, given] = self.inquiry.proves(claim, *given)
             except Exhausted:
-                self.is_exhausted = True
                 return False
         return self._proved[claim, given]
 

@@ -62,7 +62,7 @@ class Peaks:
             return [span.low]
         if direction := self.direction(expr, span.name):
             return [span.end(direction * side)]
-        if self._attempts <= 0 or self._depth >= _DEEPEST or self._comparer.is_exhausted:
+        if self._attempts <= 0 or self._depth >= _DEEPEST or self._comparer.inquiry.is_spent:
             return None
         self._attempts -= 1
         self._depth += 1
