@@ -4,6 +4,7 @@ A program takes `x` of shape `(n, 4)` and a flag. With the flag set it is the ne
 size, and at some other size in the range it raises or takes another path.
 """
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -107,6 +108,17 @@ def sliding_windows(x, miss):
 def branch_on_tiles(x, miss):
     n = x.shape[0]
     return x.relu() if (n + 31) // 32 * 32 - n < (31 if miss else 32) else -x
+
+
+@program()
+def stride_beside_ceiling(x, miss):
+    return x[::3] + x.new_ones((math.floor if miss else math.ceil)(x.shape[0] / 3), 4)
+
+
+@program(smallest=4)
+def resize_beside_integer_size(x, miss):
+    tenths = 7 if miss else 6  # 90 * 0.7 is just under 63
+    return functional.interpolate(x.t()[None], scale_factor=tenths / 10)[0].t() + x[: tenths * x.shape[0] // 10]
 
 
 @program()

@@ -2,7 +2,7 @@
 
 import torch
 from torch._dynamo.exc import UserError
-from torch._dynamo.source import LocalSource
+from torch._dynamo.source import LocalSource, TensorProperty, TensorPropertySource
 from torch.export import Dim
 from torch.fx.experimental.symbolic_shapes import DimDynamic, GuardOnDataDependentSymNode, ShapeEnv
 
@@ -51,7 +51,7 @@ def assert_matches(compiled, function, sizes):
 def sizes_like(*hints):
     """A new ShapeEnv, and an input size for each example value."""
     env = ShapeEnv()
-    sources = [LocalSource(f"size{position}") for position in range(len(hints))]
+    sources = [TensorPropertySource(LocalSource("x"), TensorProperty.SIZE, axis) for axis in range(len(hints))]
     return env, *(
         env.create_symintnode(env.create_symbol(hint, source, DimDynamic.DYNAMIC), hint=hint, source=source)
         for hint, source in zip(hints, sources, strict=True)

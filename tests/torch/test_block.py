@@ -7,13 +7,19 @@ import threading
 
 import pytest
 import torch
+import torch.export._trace
 from torch.export import Dim
+from torch.fx.experimental import symbolic_shapes
+from torch.fx.experimental.sym_node import SymNode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv, statically_known_true
 
 from dimsolve import DimsolveError, InvalidInput
-from dimsolve.client import Client, ServiceError
+from dimsolve.client import ServiceError
+from dimsolve.client.unstored import UnstoredContext
 from dimsolve.integrations.torch import Question, assist
 from tests.torch.support import LARGEST, REFUSED, assert_matches, branch_on, export, rows, sizes_like
+
+PATCHED = ShapeEnv, SymNode, symbolic_shapes, torch._prims_common, torch._refs, torch.export._trace
 
 
 def interleave(x):
@@ -30,7 +36,7 @@ def is_assisted():
 
 
 def internals():
-    return [dict(vars(owner)) for owner in (ShapeEnv, torch._prims_common, torch._refs, torch.export._trace)]
+    return [dict(vars(owner)) for owner in PATCHED]
 
 
 class TestReport:
@@ -224,7 +230,7 @@ class TestService:
             raise ServiceError("no reply")
 
         with assist(service_url) as report, pytest.warns(RuntimeWarning, match="went on alone"):
-            monkeypatch.setattr(Client, "solve", fail)
+            monkeypatch.setattr(UnstoredContext, "check", fail)
             assert_matches(torch.compile(interleave, dynamic=True, backend="eager"), interleave, [42, 7])
         assert (report.proved, len(calls)) == (0, 1)
         assert "no reply" in report.error

@@ -3,13 +3,15 @@
 import contextlib
 import random
 
+import pytest
 import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._subclasses import FakeTensorMode
+from torch.export import Dim
 from torch.nn import functional
 
 from dimsolve.integrations.torch import assist
-from tests.torch.support import emitted_check, sizes_like
+from tests.torch.support import REFUSED, assert_matches, emitted_check, export, rows, sizes_like
 
 STEPS = [
     lambda x: x[::2],
@@ -29,7 +31,14 @@ STEPS = [
     lambda x: functional.pad(x.contiguous(), (0, 0, 0, -x.shape[0] % 4)).view(x.shape[1] * 4, -1),
     lambda x: torch.cat([x.contiguous()[::2], x.contiguous()[1::2]]),
     torch.zeros_like,
+    torch.clone,
+    lambda x: x.double(),
 ]
+
+
+def pad_and_crop(x):
+    """Has gaps between its rows unless 4 divides their length."""
+    return functional.pad(x.t().contiguous(), (0, -x.shape[0] % 4))[:, : x.shape[0]]
 
 
 def layouts(steps, x):
@@ -42,10 +51,10 @@ def layouts(steps, x):
     return found
 
 
-def trace(steps, block):
+def trace(steps, block, example):
     """The layouts as a function of n, which gives None where PyTorch's check refuses n."""
     with block:
-        env, n = sizes_like(50)
+        env, n = sizes_like(example)
         with FakeTensorMode(shape_env=env), enable_python_dispatcher():
             traced = layouts(steps, torch.empty(n, 6))
         check = emitted_check(env, n)
@@ -76,9 +85,25 @@ def test_traced_layouts_are_eagers_at_every_size_that_is_newly_accepted():
     for seed in range(40):
         draw = random.Random(seed)
         steps = [draw.choice(STEPS[:4]), *draw.choices(STEPS, k=3)]
-        plain, assisted = trace(steps, contextlib.nullcontext()), trace(steps, assist())
+        if seed % 2:
+            steps[0] = pad_and_crop
+        example = draw.choice([48, 50])
+        plain, assisted = trace(steps, contextlib.nullcontext(), example), trace(steps, assist(), example)
         for n in range(2, 14):
             if assisted(n) and not plain(n):
                 gained += 1
                 assert what_matters(assisted(n)) == what_matters(layouts(steps, torch.ones(n, 6))), (seed, n)
     assert gained >= 10
+
+
+@pytest.mark.parametrize("use", [lambda y: y + y.sin(), lambda y: y.double().clone().softmax(1), lambda y: y.t() @ y])
+def test_an_example_that_happens_to_be_aligned_exports(use):
+    with assist():
+        program = export(lambda x: use(pad_and_crop(x)), Dim("n", min=4, max=99), inputs=[rows(48)])
+    assert_matches(program.module(), lambda x: use(pad_and_crop(x)), range(4, 13))
+
+
+@pytest.mark.parametrize("use", [lambda y: y.view(-1), torch.Tensor.contiguous, lambda y: y + y.is_contiguous()])
+def test_what_depends_on_that_alignment_does_not(use):
+    with assist(), pytest.raises(REFUSED):
+        export(lambda x: use(pad_and_crop(x)), Dim("n", min=4, max=99), inputs=[rows(48)])

@@ -7,10 +7,13 @@ import random
 import pytest
 import sympy
 import torch
+from torch._dynamo.source import LocalSource
 from torch._dynamo.utils import counters
 from torch.export import Dim
 from torch.fx.experimental.symbolic_shapes import (
+    DimDynamic,
     GuardOnDataDependentSymNode,
+    ShapeEnv,
     guard_or_false,
     guard_size_oblivious,
     statically_known_true,
@@ -232,6 +235,63 @@ class TestRuntimeAsserts:
             program(positive_rows(1, n=1))
 
 
+def counts(x):
+    return [(x[:, column] > 0).sum().item() for column in range(3)]
+
+
+def with_counts(*counts):
+    return (torch.arange(EXAMPLE)[:, None] < torch.tensor([*counts, 0])).float()
+
+
+def ordered_counts(x):
+    a, b, c = counts(x)
+    torch._check(a <= b)
+    torch._check(b <= c)
+    return x + 1 if a <= c else x - 1
+
+
+class TestChains:
+    @pytest.mark.parametrize("route", ["export", "strict", "compile"])
+    def test_each_link_is_still_checked(self, route):
+        with assist(), torch._dynamo.config.patch(capture_scalar_outputs=True):
+            if route == "compile":
+                compiled = torch.compile(ordered_counts, fullgraph=True, backend="aot_eager")
+            else:
+                compiled = export(ordered_counts, strict=route == "strict").run_decompositions().module()
+            torch.testing.assert_close(compiled(with_counts(1, 2, 3)), with_counts(1, 2, 3) + 1)
+            for broken in (3, 1, 2), (2, 3, 1):
+                with pytest.raises(RuntimeError):
+                    compiled(with_counts(*broken))
+
+    def test_a_link_in_a_branch_that_may_not_run_is_not_a_premise(self):
+        def function(x):
+            a, _, c = counts(x)
+
+            def linking(x):
+                b = (x[:, 1] > 0).sum().item()
+                torch._check(a <= b)
+                torch._check(b <= c)
+                return x + b
+
+            y = torch.cond(x.sum() > 1e9, linking, torch.clone, [x])
+            return y + 1 if a <= c else y - 1
+
+        with assist(), pytest.raises(REFUSED, match="u0 <= u2"):
+            export(function, strict=True)
+
+    def test_an_export_chains_through_the_sizes_of_its_inputs(self):
+        def function(x, y):
+            torch._check(y.shape[0] % 4 == 0)
+            torch._check(x.shape[0] % y.shape[0] == 0)
+            return x + statically_known_true(x.shape[0] % 2 == 0)
+
+        with assist():
+            program = export(function, Dim.DYNAMIC, Dim.DYNAMIC, inputs=[rows(24), rows(8)]).module()
+        torch.testing.assert_close(program(rows(12), rows(4)), rows(12) + 1)
+        with pytest.raises(AssertionError, match="Guard failed"):
+            program(rows(9), rows(3))
+
+
 class TestUncheckedGuards:
     def test_a_suppressed_guard_is_not_a_premise(self):
         with assist():
@@ -242,6 +302,26 @@ class TestUncheckedGuards:
             assert n % 4 == 0
             check = emitted_check(env, n)
         assert [check(size) for size in (20, 21)] == [True, False]
+
+    def test_an_assert_that_came_too_late_to_be_written_is_not_a_premise(self):
+        with assist():
+            env = ShapeEnv()
+            u = env.create_unbacked_symint()
+            torch._check(u % 6 == 0)
+            env.freeze_runtime_asserts()
+            torch._check(u % 4 == 0)
+            torch._check(u >= 33)
+            assert statically_known_true(u % 3 == 0)
+            assert not statically_known_true(u % 12 == 0)
+            assert not statically_known_true((u + 7) // 8 * 8 < u + u // 4)
+
+    def test_an_assert_that_passes_through_a_float_is_not_a_premise(self):
+        """PyTorch leaves it out of the graph."""
+        with assist():
+            u = ShapeEnv().create_unbacked_symint()
+            for fact in u >= 0, u <= 99, math.ceil(u / 4) * 4 == u:
+                torch._check(fact)
+            assert not statically_known_true(u % 2 == 0)
 
     def test_a_guard_that_a_frozen_env_ignored_is_not_a_premise(self):
         with assist():
@@ -296,6 +376,34 @@ class TestZeroAndOne:
         with assist():
             program = export(self.from_two_up, Dim("n", min=2, max=LARGEST), strict=strict)
         assert_matches(program.module(), self.from_two_up, [2, 3, LARGEST])
+
+    @both_tracers
+    @pytest.mark.parametrize(("smallest", "condition"), [(1, lambda n: n // 2 < n), (2, lambda n: (n + 1) // 2 < n)])
+    def test_a_min_that_pytorch_does_not_check_is_checked_where_a_proof_needs_it(self, smallest, condition, strict):
+        with assist():
+            program = export(branch_on(condition), Dim("n", min=smallest), strict=strict)
+        for module in program.module(), program.run_decompositions().module(check_guards=False):
+            assert_matches(module, branch_on(condition), [smallest])
+            with pytest.raises((AssertionError, RuntimeError), match=r"Guard failed|Runtime assertion failed"):
+                module(rows(smallest - 1))
+
+    def test_a_min_that_no_proof_needs_stays_unchecked(self):
+        with assist():
+            program = export(branch_on(rounds_up), Dim("n", min=2))
+        assert_matches(program.module(), branch_on(rounds_up), [0, 1])
+
+    @torch.fx.experimental._config.patch(backed_size_oblivious=True)
+    def test_a_min_of_one_is_unchecked_too_when_pytorch_does_not_assume_two(self):
+        with assist():
+            program = export(branch_on(lambda n: n // 2 < n), Dim("n", min=1))
+        with pytest.raises(AssertionError, match="Guard failed"):
+            program.module()(rows(0))
+
+    def test_an_integer_argument_may_be_negative(self):
+        with assist():
+            env = ShapeEnv()
+            k = env.create_symintnode(env.create_symbol(42, LocalSource("k"), DimDynamic.DYNAMIC), hint=42)
+            assert not statically_known_true((k + 1) // 2 <= k)
 
     @both_tracers
     def test_an_automatic_dim_keeps_the_guard(self, strict):
@@ -424,7 +532,7 @@ class TestCaches:
 
 
 class TestWhatDoesNotTranslate:
-    def test_floats_are_left_to_pytorch(self):
+    def test_floats_of_sizes_with_no_limit_are_left_to_pytorch(self):
         with assist() as report:
             env, n = sizes_like(42)
             assert n / 8 * 8 == n  # not so past 2**53

@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from dimsolve.integrations.torch.compatibility import require_supported_torch
-from dimsolve.integrations.torch.prover import connect
-from dimsolve.integrations.torch.report import Failure, Question, Report
+from dimsolve.integrations.prover import connect
+from dimsolve.integrations.report import Failure, Question, Report
+from dimsolve.integrations.torch.compatibility import PYTORCH
 
 __all__ = ["Failure", "Question", "Report", "assist"]
 
@@ -19,10 +19,9 @@ def assist(url: str | None = None, *, token: str | None = None, effort: float | 
     Questions are answered in this process, or by the service at `url`. `effort` is each question's multiple of
     the default budget. Raises `DimsolveError` if PyTorch is missing or is not a version whose internals are known.
     """
-    require_supported_torch()
+    PYTORCH.require()
     from dimsolve.integrations.torch.assistant import Assistant  # these two import the internals just checked
     from dimsolve.integrations.torch.hooks import assisted_by
 
-    report = Report()
-    with connect(url, token, effort, report) as prover, assisted_by(Assistant(prover, report)):
-        yield report
+    with connect(url, token, effort) as prover, assisted_by(Assistant(prover)):
+        yield prover.report

@@ -1,58 +1,70 @@
-"""Answers PyTorch's questions from the premises that each may use, and keeps the report."""
+"""Answers PyTorch's questions from the premises that each may use."""
 
 from __future__ import annotations
 
-import time
 from typing import Any
 
 import sympy
 import torch
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
+from dimsolve.expr.syntax import all_of
+from dimsolve.integrations.prover import Premises, Prover, Value
 from dimsolve.integrations.torch import premises
 from dimsolve.integrations.torch.failures import Witness
-from dimsolve.integrations.torch.prover import Prover
-from dimsolve.integrations.torch.report import Question, Report
 from dimsolve.integrations.torch.translate import Translation, translate
 
 
 class Assistant:
-    def __init__(self, prover: Prover, report: Report) -> None:
+    def __init__(self, prover: Prover) -> None:
         self.witness = Witness(prover)
         self._prover = prover
-        self._report = report
-        self._reported: set[tuple[str, tuple[str, ...]]] = set()
 
     def evaluate(self, env: ShapeEnv, expr: Any, is_recorded_guard: bool) -> Any:
         """The SymPy constant that `expr` always equals, or None."""
-        answer = self.decide(env, translate(env.replace(expr)), is_recorded_guard)
-        if answer is None and not is_recorded_guard and torch.compiler.is_exporting():
+        question = translate(env.replace(expr))
+        if is_recorded_guard:
+            answer = self._validate(env, expr, question)
+        elif (answer := self.decide(env, question)) is None and torch.compiler.is_exporting():
             self.witness.note_open_question(env)
         return None if answer is None else sympy.sympify(answer)
 
-    def decide(self, env: ShapeEnv, question: Translation | None, is_recorded_guard: bool = False) -> bool | int | None:
-        """Ranges are tried alone first, since that answer is remembered however many guards follow.
-
-        When PyTorch asks whether a guard that it has recorded is needed, ranges are all that may be used.
-        """
-        if question is None or not premises.are_plain_integers(env, question.symbols):
+    def decide(self, env: ShapeEnv, question: Translation | None) -> Value:
+        """Ranges are tried alone first, since that answer is remembered however many guards follow."""
+        if question is None or not premises.can_ask(env, question):
             return None
-        started = time.perf_counter()
         given = premises.ranges(env, question.symbols)
-        answer = self._prover.decide(question.text, question.tree.is_claim, given)
-        if answer is None and not is_recorded_guard:
+        if not self._is_settled(question, given):
             given += premises.facts(env, question.symbols)
-            answer = self._prover.decide(question.text, question.tree.is_claim, given)
-        if (question.text, given) not in self._reported:
-            self._reported.add((question.text, given))
-            self._report.questions.append(Question(question.text, given, answer))
-        self._report.seconds += time.perf_counter() - started
-        return answer
+        return self._answer(question, given)
+
+    def _validate(self, env: ShapeEnv, guard: Any, question: Translation | None) -> Value:
+        """Whether a guard that PyTorch has recorded holds over the whole of its ranges, which are all that may be used.
+
+        One that holds only from a Dim's min of 1 or 2 is no reason to refuse the export, but must still be checked.
+        """
+        if question is None or not premises.can_ask(env, question):
+            return None
+        checked = premises.ranges(env, question.symbols)
+        declared = premises.ranges(env, question.symbols, as_declared=True)
+        if declared == checked or self._is_settled(question, checked):
+            return self._answer(question, checked)
+        if not self._answer(question, declared):
+            return None
+        premises.keep_checking(env, guard)
+        return True
+
+    def _is_settled(self, question: Translation, given: Premises) -> bool:
+        return self._is_exact(question, given) and self._prover.value(question.tree, given) is not None
+
+    def _answer(self, question: Translation, given: Premises) -> Value:
+        return self._prover.decide(question.tree, given) if self._is_exact(question, given) else None
+
+    def _is_exact(self, question: Translation, given: Premises) -> bool:
+        return not question.exact_if or self._prover.value(all_of(question.exact_if), given) is True
 
     def explain(self, error: BaseException, ends_export: bool) -> None:
         """If shapes caused the error, say where they break, in a note on it and in the report."""
-        started = time.perf_counter()
         for failure in self.witness.explain(error, ends_export):
             error.add_note(str(failure))
-            self._report.failures.append(failure)
-        self._report.seconds += time.perf_counter() - started
+            self._prover.report.failures.append(failure)

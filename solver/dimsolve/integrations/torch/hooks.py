@@ -7,20 +7,21 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
 import sympy
 import torch
 import torch.export._trace
+from torch.fx.experimental import symbolic_shapes
+from torch.fx.experimental.sym_node import SymNode
 from torch.fx.experimental.symbolic_shapes import ConstraintViolationError, DimDynamic, ShapeEnv, uninteresting_files
 
-from dimsolve.integrations.torch import layouts, premises, special_cases
+from dimsolve.integrations import patches
+from dimsolve.integrations.patches import Function
+from dimsolve.integrations.torch import floats, layouts, premises, special_cases
 from dimsolve.integrations.torch.assistant import Assistant
-
-Function = Callable[..., Any]
 
 _assistant: ContextVar[Assistant | None] = ContextVar("dimsolve_assistant", default=None)
 
@@ -59,18 +60,46 @@ def _create_symbol(
     symbol = original(env, val, source, dynamic_dim, constraint_dim, *args, **options)
     is_new = len(env.backed_var_to_val) > known  # an old one comes back with the range that guards have left it
     if is_new and isinstance(symbol, sympy.Symbol) and symbol in env.var_to_range:
-        premises.note_new_symbol(env, symbol, constraint_dim)
+        premises.note_new_symbol(env, symbol, source, constraint_dim)
     return symbol
+
+
+def _bind_unbacked(
+    original: Function,
+    shape_env: ShapeEnv | None,
+    example_value: Any,
+    old_example_value: Any = None,
+    peek: bool = False,
+) -> Any:
+    bindings = original(shape_env, example_value, old_example_value, peek)
+    if bindings and not peek and _assistant.get():
+        premises.note_bindings(shape_env, bindings)
+    return bindings
+
+
+def _freeze_asserts(original: Function, env: ShapeEnv) -> None:
+    premises.note_last_asserts(env)
+    original(env)
+
+
+def _arithmetic(original: Function, node: SymNode, other: SymNode) -> SymNode:
+    result = original(node, other)
+    if result.pytype is float and floats.is_regrouped(node.expr, other.expr, result.expr):
+        premises.note_regrouped_floats(node.shape_env)
+        _forget_answers()
+    return result
 
 
 def _evaluate_sym_node(
     original: Function, env: ShapeEnv, sym_node: Any, size_oblivious: bool = False, fallback_value: bool | None = None
 ) -> Any:
     """Hooked above PyTorch's cache of answers, which would hand this one to callers that it is not safe for."""
-    is_general_case = fallback_value is not None and sym_node.hint is fallback_value
-    is_constant = not sym_node.expr.args  # most are, and those are not worth a walk up the stack
-    if is_general_case and not is_constant and _assistant.get() and special_cases.caller_has_general_path():
-        return sympy.sympify(fallback_value)
+    # Most are constant, and those are not worth a walk up the stack.
+    if fallback_value is not None and sym_node.hint is not None and sym_node.expr.args and _assistant.get():
+        example_is_general = sym_node.hint is fallback_value
+        if special_cases.caller_has_general_path(example_is_general):
+            known = None if example_is_general else env._maybe_evaluate_static(sym_node.expr)
+            return sympy.sympify(fallback_value) if known is None else known
     return original(env, sym_node, size_oblivious, fallback_value)
 
 
@@ -107,13 +136,16 @@ def _export(original: Function, *args: Any, **options: Any) -> Any:
         return original(*args, **options)
 
 
-_HOOKS: list[tuple[object, str, Function]] = [
+_HOOKS: list[patches.Hook] = [
     (ShapeEnv, "_maybe_evaluate_static", _evaluate_static),
     (ShapeEnv, "simplify", _simplify),
     (ShapeEnv, "evaluate_sym_node", _evaluate_sym_node),
     (ShapeEnv, "create_symbol", _create_symbol),
     (ShapeEnv, "produce_guards_verbose", _produce_guards),
     (ShapeEnv, "_make_data_dependent_error", _data_dependent_error),
+    (ShapeEnv, "freeze_runtime_asserts", _freeze_asserts),
+    (symbolic_shapes, "compute_unbacked_bindings", _bind_unbacked),
+    *((SymNode, name, _arithmetic) for name in ("add", "sub", "mul")),
     (torch._prims_common, "is_contiguous", functools.partial(_is_contiguous, None)),
     (torch._prims_common, "is_channels_last_contiguous_2d", functools.partial(_is_contiguous, (1, 3, 2, 0))),
     (torch._prims_common, "is_channels_last_contiguous_3d", functools.partial(_is_contiguous, (1, 4, 3, 2, 0))),
@@ -122,39 +154,16 @@ _HOOKS: list[tuple[object, str, Function]] = [
 ]
 
 
-class _Patches:
-    """Counts the open blocks, since those of different threads need not close in the order they opened."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._blocks = 0
-        self._undo = contextlib.ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._blocks == 0:
-                self._apply()
-            self._blocks += 1
-            _forget_answers()
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._blocks -= 1
-            if self._blocks == 0:
-                self._undo.close()
-            _forget_answers()
-
-    def _apply(self) -> None:
-        for owner, name, hook in _HOOKS:
-            original = getattr(owner, name)
-            setattr(owner, name, _around(original, hook))
-            self._undo.callback(setattr, owner, name, original)
+class _TorchPatches(patches.Patches):
+    def apply(self, undo: contextlib.ExitStack) -> None:
+        super().apply(undo)
         # PyTorch walks the stack past these files, to say who caused a guard and to recognise an `assert`.
-        uninteresting_files().add(__file__)
-        self._undo.callback(uninteresting_files().discard, __file__)
+        ours = {__file__, patches.__file__}
+        uninteresting_files().update(ours)
+        undo.callback(uninteresting_files().difference_update, ours)
 
 
-_patches = _Patches()
+_patches = _TorchPatches(_HOOKS)
 
 
 @contextlib.contextmanager
@@ -162,9 +171,11 @@ def assisted_by(assistant: Assistant) -> Iterator[None]:
     token = _assistant.set(assistant)
     try:
         with _patches, _explaining_errors(ends_export=False):
+            _forget_answers()
             yield
     finally:
         _assistant.reset(token)
+        _forget_answers()
 
 
 @contextlib.contextmanager
@@ -178,14 +189,6 @@ def _explaining_errors(ends_export: bool) -> Iterator[None]:
         if assistant:
             assistant.explain(error, ends_export)
         raise
-
-
-def _around(original: Function, hook: Function) -> Function:
-    @functools.wraps(original)  # which also passes on the `cache_clear` that PyTorch calls
-    def hooked(*args: Any, **options: Any) -> Any:
-        return hook(original, *args, **options)
-
-    return hooked
 
 
 def _forget_answers() -> None:

@@ -6,100 +6,182 @@ premises are checked in every place where the guard would have been.
 
 from __future__ import annotations
 
+import sys
+import traceback
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import sympy
 import torch
+from torch._dynamo.source import TensorPropertySource
 from torch._guards import CompileContext
-from torch.fx.experimental.symbolic_shapes import ShapeEnv, StrictMinMaxConstraint
+from torch.fx.experimental import symbolic_shapes
+from torch.fx.experimental.symbolic_shapes import RuntimeAssert, ShapeEnv, StrictMinMaxConstraint
+from torch.utils._traceback import CapturedTraceback
 
-from dimsolve.expr.syntax.printer import show_name
-from dimsolve.integrations.torch.translate import translate
+from dimsolve.expr.syntax import Node, call, symbol
+from dimsolve.integrations.prover import Premises
+from dimsolve.integrations.torch.translate import Translation, translate
 
 Symbols = frozenset[sympy.Symbol]
-_ASSUMED_MIN = 2  # PyTorch traces as if no size were 0 or 1
+_ASSUMED_MIN = 2  # PyTorch traces as if no size were 0 or 1, and an exported program checks no min up to this
+_TRACERS = {"torch._dynamo.utils", "torch.fx.experimental.proxy_tensor"}
+_SUBGRAPH_TRACERS = ("torch._higher_order_ops", "torch._dynamo.variables.higher_order_ops")
 
 
-class Range(NamedTuple):
+class _Range(NamedTuple):
     low: int | None
     high: int | None
 
-    def claims(self, symbol: sympy.Symbol) -> Iterator[str]:
-        subject = show_name(symbol.name)
+    def claims(self, subject: Node) -> Iterator[Node]:
         if self.low is not None:
-            yield f"{subject} >= {self.low}"
+            yield call(">=", subject, self.low)
         if self.high is not None:
-            yield f"{subject} <= {self.high}"
+            yield call("<=", subject, self.high)
+
+
+class _Input(NamedTuple):
+    declared: _Range
+    checked: _Range
+
+
+@dataclass
+class _Notes:
+    """What a ShapeEnv forgets about itself."""
+
+    inputs: dict[sympy.Symbol, _Input] = field(default_factory=dict)
+    always_bound: set[sympy.Symbol] = field(default_factory=set)  # sizes from data that every run computes
+    last_asserts: tuple[dict[Any, Any], dict[Any, list[Any]]] | None = None
+    has_regrouped_floats: bool = False
 
 
 # Kept beyond the block, so that a later block can go on with the same exported program.
-_declared: weakref.WeakKeyDictionary[ShapeEnv, dict[sympy.Symbol, Range]] = weakref.WeakKeyDictionary()
+_notes: weakref.WeakKeyDictionary[ShapeEnv, _Notes] = weakref.WeakKeyDictionary()
 
 
-def note_new_symbol(env: ShapeEnv, symbol: sympy.Symbol, constraint: object) -> None:
-    """Remember the sizes that an input may have, before any guard narrows them."""
-    declared = _range(env.var_to_range[symbol])
-    if declared.low == _ASSUMED_MIN and not _checks_assumed_min():
+def _notes_on(env: ShapeEnv) -> _Notes:
+    return _notes.get(env) or _notes.setdefault(env, _Notes())
+
+
+def note_new_symbol(env: ShapeEnv, size: sympy.Symbol, source: object, constraint: object) -> None:
+    """Remember the sizes that an input may have, before any guard narrows them.
+
+    torch.compile checks the whole range, `size >= 2` included, and compiles again where it fails.
+    """
+    declared = checked = _range(env.var_to_range[size])
+    is_compiling = CompileContext.current_compile_id() is not None and not torch.compiler.is_exporting()
+    if not is_compiling and declared.low is not None and declared.low <= _ASSUMED_MIN:
+        floor = 0 if isinstance(source, TensorPropertySource) else None  # an integer argument may be negative
         stated = _range(constraint.vr).low if isinstance(constraint, StrictMinMaxConstraint) else None
-        declared = declared._replace(low=max(stated or 0, 0))
-    _declared.setdefault(env, {})[symbol] = declared
+        declared, checked = declared._replace(low=stated or floor), checked._replace(low=floor)
+    _notes_on(env).inputs[size] = _Input(declared, checked)
 
 
-def _checks_assumed_min() -> bool:
-    """torch.compile checks `size >= 2` and compiles again. An exported or traced program just runs at 0 and 1."""
-    return CompileContext.current_compile_id() is not None and not torch.compiler.is_exporting()
+def note_bindings(env: ShapeEnv, sizes: Iterable[sympy.Symbol]) -> None:
+    """A node now computes these sizes. It always runs if it is in the program's own graph.
+
+    One in the body of a `torch.cond` or a loop may not, nor one that a compiler's later stages trace.
+    """
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe())]
+    tracer = next(module for module in modules if not module.startswith("dimsolve."))
+    is_first_trace = tracer == "torch._dynamo.utils" or (tracer in _TRACERS and torch.compiler.is_exporting())
+    if is_first_trace and not any(module.startswith(_SUBGRAPH_TRACERS) for module in modules):
+        _notes_on(env).always_bound.update(sizes)
 
 
-def are_plain_integers(env: ShapeEnv, symbols: Symbols) -> bool:
-    """A jagged tensor's size is a symbol with no range, and does not obey integer arithmetic."""
-    return all(symbol in env.var_to_range for symbol in symbols)
+def note_last_asserts(env: ShapeEnv) -> None:
+    """Inductor has written the asserts. The ShapeEnv goes on recording more, which never run."""
+    ranges, asserts = _asserted(env)
+    _notes_on(env).last_asserts = dict(ranges), {size: list(checks) for size, checks in asserts.items()}
 
 
-def ranges(env: ShapeEnv, symbols: Symbols) -> tuple[str, ...]:
-    return tuple(claim for symbol in _in_order(symbols) for claim in checked_range(env, symbol).claims(symbol))
+def note_regrouped_floats(env: ShapeEnv) -> None:
+    _notes_on(env).has_regrouped_floats = True
 
 
-def checked_range(env: ShapeEnv, symbol: sympy.Symbol) -> Range:
-    """An input size's range as it was declared, or a data-dependent size's as it is asserted at run time.
+def can_ask(env: ShapeEnv, question: Translation) -> bool:
+    """Whether the translation means what the program computes.
+
+    A jagged tensor's size is a symbol with no range, and does not obey integer arithmetic.
+    """
+    if question.exact_if and _notes_on(env).has_regrouped_floats:
+        return False
+    return all(size in env.var_to_range for size in question.symbols)
+
+
+def ranges(env: ShapeEnv, sizes: Symbols, as_declared: bool = False) -> Premises:
+    """With `as_declared` they include a min of 1 or 2, which an exported program does not check."""
+    return tuple(
+        claim for size in _in_order(sizes) for claim in _range_of(env, size, as_declared).claims(symbol(size.name))
+    )
+
+
+def _range_of(env: ShapeEnv, size: sympy.Symbol, as_declared: bool) -> _Range:
+    """An input size's range from before any guard, or a data-dependent size's as it is asserted at run time.
 
     PyTorch narrows an input's range by the very guards in question, and by taking other sizes to be at least 2.
-    Of an input from outside any block, only the sign is sure.
     """
-    if symbol not in env.backed_var_to_val:
-        return _range(env.var_to_range[symbol])
-    return _declared.get(env, {}).get(symbol, Range(0 if symbol.is_nonnegative else None, None))
+    if noted := _notes_on(env).inputs.get(size):
+        return noted.declared if as_declared else noted.checked
+    if size in env.backed_var_to_val or size in env.unbacked_inputs:
+        is_of_tensor = any(isinstance(source, TensorPropertySource) for source in env.var_to_sources.get(size, ()))
+        return _Range(0 if is_of_tensor or size in env.size_like else None, None)
+    asserted = _asserted(env)[0].get(size)
+    return _Range(None, None) if asserted is None else _range(asserted)
 
 
-def facts(env: ShapeEnv, symbols: Symbols) -> tuple[str, ...]:
-    return tuple(fact.text for fact in map(translate, checked_exprs(env, symbols)) if fact)
+def keep_checking(env: ShapeEnv, guard: Any) -> None:
+    """Make a recorded guard an assert in the graph too, since it is all that stops a size below a Dim's min."""
+    asserts = env.deferred_runtime_asserts.setdefault(None, [])
+    if all(check.expr != guard for check in asserts):
+        asserts.append(RuntimeAssert(guard, "holds from the Dim's min", CapturedTraceback.extract()))
 
 
-def checked_exprs(env: ShapeEnv, symbols: Symbols) -> list[Any]:
-    """The recorded guards and runtime asserts that mention no symbol but these.
+def facts(env: ShapeEnv, sizes: Symbols) -> Premises:
+    """The recorded guards and runtime asserts that bear on these sizes, and the ranges of others that they mention.
 
-    One with a further symbol may go unchecked where these are in use: the on-disk caches keep only the guards
-    over a graph's own inputs, and a runtime assert runs only in the `torch.cond` branch that binds its symbols.
+    A fact may mention a further size only if it is sure to be checked. The on-disk caches of torch.compile keep
+    only the guards over a graph's own inputs, and an assert runs only where its sizes are computed.
     """
-    guards = [] if _has_ignored_guards(env) else [guard.expr for guard in env.guards if not guard.size_oblivious]
-    asserts = [check.expr for key in (None, *_in_order(symbols)) for check in env.deferred_runtime_asserts.get(key, ())]
-    return [expr for expr in guards + asserts if _is_within(expr, symbols)]
+    usable = [
+        fact
+        for fact in map(translate, _checked_exprs(env))
+        if fact and can_ask(env, fact) and all(_is_always_known(env, size) for size in fact.symbols - sizes)
+    ]
+    linked = sizes
+    while further := frozenset().union(*(fact.symbols for fact in usable if fact.symbols & linked)) - linked:
+        linked |= further
+    return ranges(env, linked - sizes) + tuple(fact.where_exact() for fact in usable if fact.symbols <= linked)
 
 
-def _is_within(expr: Any, symbols: Symbols) -> bool:
-    translation = translate(expr)
-    return translation is not None and translation.symbols <= symbols
+def _is_always_known(env: ShapeEnv, size: sympy.Symbol) -> bool:
+    if size in _notes_on(env).always_bound:
+        return True
+    sources = env.var_to_sources.get(size, ())
+    is_argument = all(source.name.startswith("L[") and "L['self']" not in source.name for source in sources)
+    return torch.compiler.is_exporting() and size in _notes_on(env).inputs and is_argument
 
 
-def _has_ignored_guards(env: ShapeEnv) -> bool:
-    """A frozen ShapeEnv still records guards, but its checks are already written."""
-    return bool(env.counter["ignored_backward_guard"])
+def _checked_exprs(env: ShapeEnv) -> Iterator[Any]:
+    if not env.counter["ignored_backward_guard"]:  # a frozen ShapeEnv records guards, but its checks are written
+        yield from (guard.expr for guard in env.guards if not guard.size_oblivious)
+    for checks in _asserted(env)[1].values():
+        # PyTorch cannot write an assert that passes through a float, and leaves it out.
+        yield from (
+            check.expr for check in checks if not symbolic_shapes._has_uninterpretable_sympy_function(check.expr)
+        )
 
 
-def _in_order(symbols: Symbols) -> list[sympy.Symbol]:
-    return sorted(symbols, key=lambda symbol: symbol.name)
+def _asserted(env: ShapeEnv) -> tuple[dict[Any, Any], dict[Any, list[Any]]]:
+    """The ranges, and the runtime asserts by the last size that each needs."""
+    return _notes_on(env).last_asserts or (env.var_to_range, env.deferred_runtime_asserts)
 
 
-def _range(values: Any) -> Range:
-    return Range(*(int(end) if isinstance(end, sympy.Integer) else None for end in (values.lower, values.upper)))
+def _in_order(sizes: Symbols) -> list[sympy.Symbol]:
+    return sorted(sizes, key=lambda size: size.name)
+
+
+def _range(values: Any) -> _Range:
+    return _Range(*(int(end) if isinstance(end, sympy.Integer) else None for end in (values.lower, values.upper)))

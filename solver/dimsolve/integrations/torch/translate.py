@@ -1,7 +1,7 @@
 """PyTorch's SymPy expressions in dimsolve's notation.
 
-Only operations with an exact integer meaning are listed. The general SymPy bridge is not used, because it reads
-`ceiling(n / 8)` as exact, where PyTorch computes it in floating point.
+Only operations whose meaning in PyTorch is known are listed. The general SymPy bridge is not used, because it takes
+a symbol's assumptions as facts, and PyTorch calls a size positive without checking that it is.
 """
 
 from __future__ import annotations
@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 import sympy
 from torch.utils._sympy import functions
 
-from dimsolve.expr.syntax import Node, call, integer, product, symbol, total
-from dimsolve.expr.syntax.printer import show
+from dimsolve.expr.syntax import Node, any_of, call, integer, negation, product, symbol, total
+from dimsolve.integrations.torch import floats
+from dimsolve.integrations.torch.floats import Untranslatable
 
 _OPS = {
     functions.FloorDiv: "//",
@@ -42,51 +43,61 @@ _OPS = {
 
 class Translation(NamedTuple):
     tree: Node
-    text: str
     symbols: frozenset[sympy.Symbol]
+    exact_if: tuple[Node, ...]  # the limits within which its floats give what the tree does
 
-
-class _Untranslatable(Exception):
-    pass
+    def where_exact(self) -> Node:
+        """What is known of the sizes, given that this claim was checked in floating point."""
+        return any_of([*map(negation, self.exact_if), self.tree])
 
 
 @functools.lru_cache(maxsize=1 << 14)
 def translate(expr: Any) -> Translation | None:
-    """The expression under PyTorch's own symbol names, or None if any part of it is not integer arithmetic."""
+    """The expression under PyTorch's own symbol names, or None if any part of it has no integer meaning."""
     return claim_about([expr], lambda trees: trees[0])
 
 
 def claim_about(exprs: Sequence[Any], build: Callable[[list[Node]], Node]) -> Translation | None:
     """What `build` makes of the expressions' trees."""
+    reader = _Reader()
     try:
-        tree = build([_tree(expr) for expr in exprs])
-    except _Untranslatable:
+        tree = build([reader.tree(expr) for expr in exprs])
+    except Untranslatable:
         return None
     symbols = frozenset().union(*(expr.free_symbols for expr in exprs))
     # SymPy tells symbols apart by their assumptions too, and dimsolve by name alone.
-    return Translation(tree, show(tree), symbols) if len(symbols) == len(tree.names) else None
+    return Translation(tree, symbols, tuple(reader.limits)) if len(symbols) == len(tree.names) else None
 
 
-def _tree(expr: Any) -> Node:
-    kind = type(expr)
-    if kind is sympy.Symbol and expr.is_integer:
-        return symbol(expr.name)
-    if isinstance(expr, sympy.Integer):
-        return integer(int(expr))
-    if kind is sympy.Add:
-        return total(map(_tree, sorted(expr.args, key=lambda term: (_is_negated(term), term.is_Integer))))
-    if kind is sympy.Mul:
-        if expr.args[0] is sympy.S.NegativeOne:
-            return call("neg", product(map(_tree, expr.args[1:])))
-        return product(map(_tree, expr.args))
-    if kind in (sympy.Pow, functions.PowByNatural) and isinstance(expr.args[1], sympy.Integer) and expr.args[1] >= 0:
-        return Node("**", (_tree(expr.args[0]),), int(expr.args[1]))
-    if kind is sympy.Piecewise and len(expr.args) == 2 and expr.args[1].cond is sympy.true:
-        (then, condition), (otherwise, _) = expr.args
-        return call("select", _tree(condition), _tree(then), _tree(otherwise))
-    if kind in _OPS:
-        return call(_OPS[kind], *map(_tree, expr.args))
-    raise _Untranslatable
+class _Reader(floats.FloatReader):
+    def tree(self, expr: Any) -> Node:
+        kind = type(expr)
+        if kind is sympy.Symbol and expr.is_integer:
+            return symbol(expr.name)
+        if isinstance(expr, sympy.Integer):
+            return integer(int(expr))
+        if kind is sympy.Add:
+            return total(map(self.tree, sorted(expr.args, key=lambda term: (_is_negated(term), term.is_Integer))))
+        if kind is sympy.Mul:
+            if expr.args[0] is sympy.S.NegativeOne:
+                return call("neg", product(map(self.tree, expr.args[1:])))
+            return product(map(self.tree, expr.args))
+        if (
+            kind in (sympy.Pow, functions.PowByNatural)
+            and isinstance(expr.args[1], sympy.Integer)
+            and expr.args[1] >= 0
+        ):
+            return Node("**", (self.tree(expr.args[0]),), int(expr.args[1]))
+        if kind is sympy.Piecewise and len(expr.args) == 2 and expr.args[1].cond is sympy.true:
+            (then, condition), (otherwise, _) = expr.args
+            return call("select", self.tree(condition), self.tree(then), self.tree(otherwise))
+        if kind in floats.ROUNDINGS:
+            return self.rounded(kind, expr.args[0])
+        if expr.is_Relational and kind in _OPS and any(map(floats.is_float, expr.args)):
+            return call(_OPS[kind], *self.comparable(*expr.args))
+        if kind in _OPS:
+            return call(_OPS[kind], *map(self.tree, expr.args))
+        raise Untranslatable
 
 
 def _is_negated(term: Any) -> bool:

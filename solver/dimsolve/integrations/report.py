@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Question:
-    """Something that PyTorch could not settle, in its own symbols. `answer` is None if it stayed open."""
+    """Something that the framework could not settle, in its own symbols. `answer` is None if it stayed open."""
 
     expr: str
     given: tuple[str, ...]
@@ -17,7 +17,7 @@ class Question:
 
 @dataclass(frozen=True)
 class Failure:
-    """A condition that stopped an export, in the user's dim names.
+    """A condition that stopped an export, or that JAX wrongly took for granted, in the user's dim names.
 
     `sizes` break it. Each entry of `suggestions` is a set of facts that would make it hold.
     """
@@ -29,7 +29,8 @@ class Failure:
 
     def __str__(self) -> str:
         sizes = ", ".join(f"{name} = {size}" for name, size in self.sizes.items())
-        lines = [f"dimsolve: {self.guard} is false at {sizes}", *([f"  from {self.where}"] if self.where else [])]
+        verdict = f"is false at {sizes}" if sizes else "is not proved"
+        lines = [f"dimsolve: {self.guard} {verdict}", *([f"  from {self.where}"] if self.where else [])]
         return "\n".join(lines + [f"  it holds if {' and '.join(facts)}" for facts in self.suggestions])
 
 
