@@ -1,0 +1,76 @@
+"""Answers JAX's questions, and says where an export fails or takes a wrong turn."""
+
+from __future__ import annotations
+
+import warnings
+import weakref
+from types import FrameType
+
+from dimsolve.expr.syntax import Node, call, show
+from dimsolve.integrations import advice
+from dimsolve.integrations.jax.dims import ScopeDims
+from dimsolve.integrations.jax.failures import Witness
+from dimsolve.integrations.jax.translate import Dim, Scope, is_symbolic
+from dimsolve.integrations.prover import Prover, Value
+from dimsolve.integrations.report import Failure
+
+_HOW_TO_FOLLOW = "\n  (add one of these to the `constraints` of `symbolic_shape`)"
+
+assisted_scopes: weakref.WeakSet[Scope] = weakref.WeakSet()  # by any block so far
+
+
+class Assistant:
+    def __init__(self, prover: Prover) -> None:
+        self._prover = prover
+        self._witness = Witness(prover)
+        self._scopes: dict[Scope, ScopeDims] = {}
+        self._warned: set[tuple[Scope, str]] = set()
+
+    def dims(self, scope: Scope) -> ScopeDims:
+        if (known := self._scopes.get(scope)) is None:
+            known = self._scopes[scope] = ScopeDims(scope, self._prover)
+            assisted_scopes.add(scope)
+        return known
+
+    def is_at_least(self, left: Dim, right: Dim, undecided: BaseException, caller: FrameType) -> Value:
+        dims = self.dims((left if is_symbolic(left) else right).scope)
+        claim = call(">=", dims.tree(left), dims.tree(right))
+        if (answer := dims.decide(claim)) is None:
+            self._witness.note_open_comparison(undecided, dims, claim, caller)
+        return answer
+
+    def are_equal(self, left: Dim, right: Dim, caller: FrameType) -> bool:
+        """False is also JAX's answer when it cannot tell. Its own code allows for that, and the user's may not."""
+        dims = self.dims(left.scope)
+        sides = dims.tree(left), dims.tree(right)
+        if dims.are_equal(*sides):
+            return True
+        self._witness.note_open_equality(dims, left, right, caller)
+        if advice.is_user_code(caller):
+            self._warn_unless_proved(dims, call("!=", *sides), caller)
+        return False
+
+    def _warn_unless_proved(self, dims: ScopeDims, taken: Node, caller: FrameType) -> None:
+        where = advice.user_line([(caller, caller.f_lineno)])
+        if (dims.scope, where) in self._warned or dims.decide(taken):
+            return
+        self._warned.add((dims.scope, where))
+        failure = Failure(
+            show(taken), advice.breaking_sizes(self._prover, taken, dims.constraints.about(taken)), (), where
+        )
+        self._prover.report.failures.append(failure)
+        message = (
+            f"JAX takes dims that it cannot compare to differ, so the export may take the wrong branch.\n{failure}"
+        )
+        warnings.warn_explicit(message, RuntimeWarning, caller.f_code.co_filename, caller.f_lineno)
+
+    def begin_export(self) -> None:
+        self._witness.forget()
+        for dims in self._scopes.values():
+            dims.forget_spellings()
+
+    def explain(self, error: BaseException) -> None:
+        """If shapes caused the error, say where they break, in a note on it and in the report."""
+        if failure := self._witness.explain(error, self._scopes.values()):
+            error.add_note(f"{failure}{_HOW_TO_FOLLOW if failure.suggestions else ''}")
+            self._prover.report.failures.append(failure)

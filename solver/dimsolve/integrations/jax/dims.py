@@ -1,0 +1,79 @@
+"""What is proved about the dims of one symbolic scope."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from dimsolve.expr.syntax import Node, call, walk
+from dimsolve.integrations.jax import overflow
+from dimsolve.integrations.jax.premises import Constraints, Samples
+from dimsolve.integrations.jax.translate import Dim, Scope, Translator
+from dimsolve.integrations.prover import Prover, Value
+
+
+class ScopeDims:
+    def __init__(self, scope: Scope, prover: Prover) -> None:
+        translator = Translator()
+        self.scope = scope
+        self.tree = translator.tree
+        self.constraints = Constraints(scope, translator)
+        self.samples = Samples(self.constraints.stated)
+        self._prover = prover
+        self._has_proofs = False
+        self._spellings: dict[Node, Dim] = {}
+        self._by_values: dict[tuple[int | None, ...], list[Dim]] = {}
+
+    def decide(self, question: Node) -> Value:
+        if not _has_users_names(question) or len(set(self.samples.values(question)) - {None}) > 1:
+            return None
+        answer = self._prover.decide(question, self.constraints.about(question))
+        self._has_proofs |= answer is not None
+        return answer
+
+    def are_equal(self, left: Node, right: Node) -> bool:
+        return self.samples.values(left) == self.samples.values(right) and self.decide(call("==", left, right)) is True
+
+    def usual_spelling(self, dim: Dim) -> Dim:
+        """The first dim of an array that is equal to this one, or its constant.
+
+        JAX tells the types of arrays apart by hash, and dims that are spelled differently hash differently.
+        """
+        tree = self.tree(dim)
+        if tree not in self._spellings:
+            self._spellings[tree] = self._first_spelling(dim, tree)
+        return self._spellings[tree]
+
+    def _first_spelling(self, dim: Dim, tree: Node) -> Dim:
+        values = self.samples.values(tree)
+        alike = self._by_values.setdefault(values, [])
+        constants = [values[0]] if len(set(values)) == 1 and values[0] is not None else []
+        for other in *constants, *alike:
+            if _may_replace(tree, self.tree(other)) and self.are_equal(tree, self.tree(other)):
+                return other
+        alike.append(dim)
+        return dim
+
+    def of_arrays(self) -> list[Dim]:
+        return [dim for alike in self._by_values.values() for dim in alike]
+
+    def forget_spellings(self) -> None:
+        """Before an export, so that its arguments keep theirs."""
+        self._spellings.clear()
+        self._by_values.clear()
+
+    def assert_no_overflow(self, sizes: Mapping[str, Any]) -> None:
+        if self._has_proofs:
+            overflow.assert_none(self.constraints.computed, map(self.tree, self._spellings.values()), sizes)
+
+
+def _has_users_names(question: Node) -> bool:
+    """JAX writes its run-time checks over variables such as `args[0].shape[0]`, of which nothing is known yet."""
+    return all(name.isidentifier() for name in question.names)
+
+
+def _may_replace(dim: Node, other: Node) -> bool:
+    """JAX must still be able to solve for each variable from the shapes of the arguments."""
+    if dim.op == "name" or not set(other.names) <= set(dim.names):
+        return False
+    return any(node.op in ("//", "%", "min", "max") for tree in (dim, other) for node in walk(tree))
