@@ -5,16 +5,17 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from dimsolve.analyses.nest import Fact, Nest, NoIteration, iterating, read_loops
 from dimsolve.arguments import checked_limit, checked_name, checked_text
 from dimsolve.context.default_range import overridden_limits
 from dimsolve.context.op import LEFT_OUT, Claim, Effort, Expr, Given, LeftOut, Loops, op
+from dimsolve.context.sympy_assumptions import range_claim, with_assumptions
 from dimsolve.decide.solver import Solver
-from dimsolve.errors import InvalidInput, warn_of_default_range
-from dimsolve.expr.syntax import Node, call, conjuncts, show, symbol, within
+from dimsolve.errors import warn_of_default_range
+from dimsolve.expr.syntax import Node, all_of, call, conjuncts, show, symbol
 from dimsolve.limits import DEFAULT_LIMITS, Limits
 from dimsolve.results import (
     Accepted,
@@ -59,22 +60,24 @@ class DimOps:
     @op("fact")
     def assume(self, fact: Claim, *, label: str | None = None, effort: Effort = None) -> Accepted:
         """State any claim."""
-        return self._state(self._claim(fact), label, effort, fact if type(fact) is str else None)
+        if type(fact) is str:
+            return self._admit(self._claim(fact), fact, label, effort)
+        return self._state(self._claim(fact), label, effort, fact)
 
     @op("fact")
     def add_equal(self, lhs: Expr, rhs: Expr, *, label: str | None = None, effort: Effort = None) -> Accepted:
         """State that two dims are equal."""
-        return self._state(call("==", self._expr(lhs), self._expr(rhs)), label, effort)
+        return self._state(call("==", self._expr(lhs), self._expr(rhs)), label, effort, lhs, rhs)
 
     @op("fact")
     def add_gt_one(self, expr: Expr, *, label: str | None = None, effort: Effort = None) -> Accepted:
         """State that a dim is greater than one, so it never stretches in a broadcast."""
-        return self._state(call(">", self._expr(expr), 1), label, effort)
+        return self._state(call(">", self._expr(expr), 1), label, effort, expr)
 
     @op("fact")
     def add_broadcastable(self, lhs: Expr, rhs: Expr, *, label: str | None = None, effort: Effort = None) -> Accepted:
         """State that two dims are equal or one of them is 1."""
-        return self._state(call("broadcastable", self._expr(lhs), self._expr(rhs)), label, effort)
+        return self._state(call("broadcastable", self._expr(lhs), self._expr(rhs)), label, effort, lhs, rhs)
 
     @op("fact")
     def add_range(
@@ -87,9 +90,8 @@ class DimOps:
         effort: Effort = None,
     ) -> Accepted:
         """State inclusive limits on a dim. Ranges intersect."""
-        node, low, high = self._expr(expr), self._limit("min", min), self._limit("max", max)
-        only_defined = low is None and high is None
-        return self._state(call("==", node, node) if only_defined else within(node, low, high), label, effort)
+        claim = range_claim(self._expr(expr), self._limit("min", min), self._limit("max", max))
+        return self._state(claim, label, effort, expr)
 
     @op("fact")
     def declare(
@@ -121,17 +123,18 @@ class DimOps:
         loops: Loops = None,
     ) -> Verdict:
         """Whether a claim holds in all models, in none, or in some."""
-        if given is None and loops is None and not explain:
-            known = self._solver.recall(claim) if effort is None and type(claim) is str else None
+        if given is None and loops is None and not explain and type(claim) is str:
+            known = self._solver.recall(claim) if effort is None else None
             return self._solver.check(self._claim(claim), False, effort) if known is None else known
-        return self._check(self._claim(claim), explain, effort, given, loops)
+        return self._check(self._claim(claim), explain, effort, with_assumptions(given, claim, loops), loops)
 
     @op("question")
     def is_equal(
         self, lhs: Expr, rhs: Expr, explain: bool | None = False, *, effort: Effort = None, given: Given = None
     ) -> Verdict:
         """Whether two dims are equal."""
-        return self._check(call("==", self._expr(lhs), self._expr(rhs)), explain, effort, given)
+        claim = call("==", self._expr(lhs), self._expr(rhs))
+        return self._check(claim, explain, effort, with_assumptions(given, lhs, rhs))
 
     @op("question")
     def is_broadcastable(
@@ -139,21 +142,22 @@ class DimOps:
     ) -> Verdict:
         """Whether two dims are equal or one of them is 1."""
         claim = call("broadcastable", self._expr(lhs), self._expr(rhs))
-        return self._check(claim, explain, effort, given)
+        return self._check(claim, explain, effort, with_assumptions(given, lhs, rhs))
 
     @op("question")
     def is_gt_one(
         self, expr: Expr, explain: bool | None = False, *, effort: Effort = None, given: Given = None
     ) -> Verdict:
         """Whether a dim is greater than one."""
-        return self._check(call(">", self._expr(expr), self._expr(1)), explain, effort, given)
+        return self._check(call(">", self._expr(expr), 1), explain, effort, with_assumptions(given, expr))
 
     @op("question")
     def resolve(self, expr: Expr, *, effort: Effort = None, given: Given = None, loops: Loops = None) -> Resolved:
         """A short form that equals the expression in every model."""
-        if given is None and loops is None:
-            return self._solver.resolve(self._expr(expr), effort)
         node = self._expr(expr)
+        if given is None and loops is None and type(expr) is str:
+            return self._solver.resolve(node, effort)
+        given = with_assumptions(given, expr, loops)
         return self._ask_in_loops(
             lambda _: self._solver.resolve(node, effort), lambda _: Resolved(show(node)), given, loops, effort
         )
@@ -161,7 +165,7 @@ class DimOps:
     @op("question")
     def bounds(self, expr: Expr, *, effort: Effort = None, given: Given = None, loops: Loops = None) -> Bounds:
         """The least and greatest value of an expression."""
-        node = self._expr(expr)
+        node, given = self._expr(expr), with_assumptions(given, expr, loops)
         if given is None and loops is None:
             return self._solver.bounds(node, effort)
         return self._ask_in_loops(
@@ -172,12 +176,12 @@ class DimOps:
     def input_range(self, expr: Expr, *, effort: Effort = None, given: Given = None) -> InputRange:
         """The constant limits that were stated, by any op, for an expression or its class."""
         node = self._expr(expr)
-        return self._ask(lambda: self._solver.input_range(node, effort), given, effort)
+        return self._ask(lambda: self._solver.input_range(node, effort), with_assumptions(given, expr), effort)
 
     @op("question")
     def stride(self, expr: Expr, *, effort: Effort = None, given: Given = None, loops: Loops = None) -> Stride:
         """The alignment of an expression: the largest modulus proved, and the remainder."""
-        node = self._expr(expr)
+        node, given = self._expr(expr), with_assumptions(given, expr, loops)
         return self._ask_in_loops(
             lambda _: self._solver.stride(node, effort), lambda _: Stride(1, 0), given, loops, effort
         )
@@ -218,7 +222,12 @@ class DimOps:
     def _limit(self, field: str, value: object) -> int | None:
         return checked_limit(field, value, self._solver.limits)
 
-    def _state(self, claim: Node, label: str | None, effort: Effort, text: str | None = None) -> Accepted:
+    def _state(self, claim: Node, label: str | None, effort: Effort, *arguments: object) -> Accepted:
+        """State `claim`, with what the SymPy symbols in the arguments that it was made from carry."""
+        carried = with_assumptions(None, *arguments)
+        return self._admit(all_of([*map(self._claim, carried), claim]) if carried else claim, None, label, effort)
+
+    def _admit(self, claim: Node, text: str | None, label: str | None, effort: Effort) -> Accepted:
         warnings = overridden_limits(self._solver, claim)
         accepted = self._solver.assume(claim, text, label, effort)
         if accepted.substitutions:
@@ -268,10 +277,8 @@ class DimOps:
         return _warned(answer, warnings) if warnings else answer
 
     def _facts(self, given: Given) -> list[Fact]:
-        if given is not None and not isinstance(given, Iterable):
-            raise InvalidInput(f"given must be a list of facts, not {given!r}")
-        texts = [] if given is None else [given] if isinstance(given, str) else given
-        return [(self._claim(text), text if type(text) is str else None) for text in texts]
+        """`given` has been through `with_assumptions`."""
+        return [(self._claim(text), text if type(text) is str else None) for text in given or ()]
 
 
 def _warned(answer: _Answer, warnings: list[str]) -> _Answer:

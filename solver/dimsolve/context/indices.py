@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from dimsolve.analyses.results import Fits, Region, Suggestions
 from dimsolve.context.op import Claim, Effort, Expr, Given, Loop, Loops, op
+from dimsolve.context.sympy_assumptions import with_assumptions
 from dimsolve.context.tensors import TensorOps
 from dimsolve.tensors.dtypes import integer_range
 
@@ -22,7 +23,7 @@ class IndexOps(TensorOps):
         """
         from dimsolve.analyses.suggest import suggest
 
-        node = self._claim(claim)
+        node, given = self._claim(claim), with_assumptions(given, claim, loops)
         return self._ask_in_loops(lambda nest: suggest(nest, node), lambda _: Suggestions(()), given, loops, effort)
 
     @op("question")
@@ -30,7 +31,8 @@ class IndexOps(TensorOps):
         """The least and greatest value of an index over a loop nest, as expressions in the sizes."""
         from dimsolve.analyses.region import region
 
-        node, unknown = self._expr(expr), Region(None, None, False)
+        node, given = self._expr(expr), with_assumptions(given, expr, loops)
+        unknown = Region(None, None, False)
         return self._ask_in_loops(lambda nest: region(nest, node), lambda _: unknown, given, loops, effort)
 
     @op("question")
@@ -51,5 +53,6 @@ class IndexOps(TensorOps):
         from dimsolve.analyses.fits import fits
 
         node, (low, high) = self._solver.parser.verbatim(expr), integer_range(dtype)
+        given = with_assumptions(given, expr, loops)
         ask = functools.partial(fits, expr=node, low=low, high=high, explain=bool(explain))
         return self._ask_in_loops(ask, functools.partial(Fits, "unknown"), given, loops, effort)

@@ -12,6 +12,7 @@ from dimsolve.analyses.results import Cases, Guards, Language, Values
 from dimsolve.arguments import checked_text
 from dimsolve.context.dims import DimOps
 from dimsolve.context.op import Effort, Expr, Given, op
+from dimsolve.context.sympy_assumptions import with_assumptions
 from dimsolve.decide.inquiry import Inquiry
 from dimsolve.errors import Conflict
 from dimsolve.expr.syntax import Node
@@ -85,7 +86,7 @@ class TensorOps(DimOps):
     def shape(self, name: str, *, effort: Effort = None, given: Given = None) -> TensorShape:
         """A tensor's shape, element count and byte size, resolved as of now."""
         tensor = self._table[checked_tensor_name("name", name)]
-        return self._ask(lambda: reporting.tensor_shape(self._solver, tensor, effort), given, effort)
+        return self._ask(lambda: reporting.tensor_shape(self._solver, tensor, effort), with_assumptions(given), effort)
 
     @op("question")
     def same_shape(
@@ -93,7 +94,10 @@ class TensorOps(DimOps):
     ) -> Verdict:
         """Whether two shapes are equal. Shapes of different ranks never are."""
         return self._check(
-            reporting.same_shape(self._shape("lhs", lhs), self._shape("rhs", rhs)), explain, effort, given
+            reporting.same_shape(self._shape("lhs", lhs), self._shape("rhs", rhs)),
+            explain,
+            effort,
+            with_assumptions(given, lhs, rhs),
         )
 
     @op("question")
@@ -102,7 +106,10 @@ class TensorOps(DimOps):
     ) -> Verdict:
         """Whether two shapes have the same number of elements."""
         return self._check(
-            reporting.same_numel(self._shape("lhs", lhs), self._shape("rhs", rhs)), explain, effort, given
+            reporting.same_numel(self._shape("lhs", lhs), self._shape("rhs", rhs)),
+            explain,
+            effort,
+            with_assumptions(given, lhs, rhs),
         )
 
     @op("question")
@@ -114,7 +121,9 @@ class TensorOps(DimOps):
         from dimsolve.analyses.values import values
 
         node, count = self._expr(expr), checked_count(limit, 100, 10_000)
-        return self._ask(lambda: values(Inquiry(self._solver, effort), node, count), given, effort)
+        return self._ask(
+            lambda: values(Inquiry(self._solver, effort), node, count), with_assumptions(given, expr), effort
+        )
 
     @op("question")
     def cases(
@@ -124,7 +133,9 @@ class TensorOps(DimOps):
         from dimsolve.analyses.cases import cases
 
         nodes, count = self._exprs(exprs), checked_count(limit, 100, 4096)
-        return self._ask(lambda: cases(Inquiry(self._solver, effort), nodes, count), given, effort)
+        return self._ask(
+            lambda: cases(Inquiry(self._solver, effort), nodes, count), with_assumptions(given, exprs), effort
+        )
 
     @op("question")
     def bind(
@@ -142,7 +153,9 @@ class TensorOps(DimOps):
         observed = binding.read_observations(self._table, shapes, sizes)
         nodes = [] if exprs is None else self._exprs(exprs)
         try:
-            return self._ask(lambda: binding.bind(self._table, observed, nodes, effort), given, effort)
+            return self._ask(
+                lambda: binding.bind(self._table, observed, nodes, effort), with_assumptions(given, exprs), effort
+            )
         except Conflict as conflict:
             return binding.refusal(conflict)
 
@@ -159,7 +172,9 @@ class TensorOps(DimOps):
         chosen: Language = checked_choice("language", language, get_args(Language))
         function = "check_shapes" if name is None else checked_text("name", name)
         return self._ask(
-            lambda: emit_guards(self._table, Inquiry(self._solver, effort), chosen, function), given, effort
+            lambda: emit_guards(self._table, Inquiry(self._solver, effort), chosen, function),
+            with_assumptions(given),
+            effort,
         )
 
     def _shape(self, field: str, shape: Shape) -> Dims:

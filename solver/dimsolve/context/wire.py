@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import Any, TypeAlias, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 from dimsolve.context.catalog import OPS, Op
+from dimsolve.context.sympy_assumptions import as_stated
 from dimsolve.errors import Conflict, InvalidInput
-from dimsolve.expr.syntax import Node
+from dimsolve.expr.syntax import Node, from_sympy
 from dimsolve.expr.syntax.printer import show
 from dimsolve.results import Reason, Result, Substitution
 
@@ -51,9 +52,8 @@ def call_as_op(op: Op, args: Sequence[Any], keywords: Mapping[str, Any]) -> Json
     """The op that a call of its method means. Fields that are at their default are left out."""
     fields = _signature(op.method).bind(None, *args, **keywords).arguments
     del fields["self"]
-    if isinstance(fields.get("given"), str):
-        fields["given"] = [fields["given"]]
-    return {"op": op.name, **{name: value for name, value in fields.items() if value is not op.fields[name].default}}
+    stated = {name: value for name, value in fields.items() if value is not op.fields[name].default}
+    return as_stated({"op": op.name, **stated}, op.kind == "question")
 
 
 def encode(document: object) -> str:
@@ -72,18 +72,12 @@ def _plain(value: Any) -> Any:
     if isinstance(value, numbers.Integral):
         return int(value)
     if hasattr(value, "free_symbols"):
-        return _sympy_text(value)
+        return from_sympy(value)
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Iterable) and not isinstance(value, bytes | Set):
         return list(value)
     raise InvalidInput(f"a value of type {type(value).__name__} cannot be a field of an op")
-
-
-def _sympy_text(expression: object) -> str:
-    from dimsolve.expr.syntax.sympy_bridge import from_sympy  # SymPy is slow to load, and this caller already has it
-
-    return from_sympy(expression)
 
 
 _ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_plain)

@@ -170,12 +170,10 @@ class Peaks:
         try:
             with comparer.ranging(numbers, offsets):
                 form = comparer.simplify(substitute(expr, {span.name: signed(sign, minus(position, shift))}))
-                found = _Tiling(self, comparer, size, numbers, offsets).peaks(form, side, low, high)
+                positions = _Tiling(self, comparer, size, numbers, offsets).peaks(form, side, low, high)
         except Conflict:
             return [span.low]
-        if found is None:
-            return None
-        return [comparer.clamp(comparer.simplify(signed(sign, minus(point, shift))), span) for point in found]
+        return positions and [comparer.clamp(comparer.simplify(signed(sign, minus(p, shift))), span) for p in positions]
 
     def _blocks(self, node: Node, span: Span) -> _Blocks | None:
         comparer, name = self._comparer, span.name
