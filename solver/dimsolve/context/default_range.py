@@ -14,7 +14,7 @@ _MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 def overridden_limits(solver: Solver, fact: Node) -> list[str]:
     """A sentence for each symbol that has only the default range, and that `fact` gives a limit below it."""
     default = solver.default_min
-    if default is None:
+    if default is None or not _may_go_below(fact, default):
         return []
     return [
         f"{show_name(name)} has the default range {show_name(name)} >= {default}, so the limit {limit} does not "
@@ -22,6 +22,19 @@ def overridden_limits(solver: Solver, fact: Node) -> list[str]:
         for name, _, limit in _limits(fact)
         if limit < default and _has_only_default(solver, name, default)
     ]
+
+
+def _may_go_below(fact: Node, default: int) -> bool:
+    """A quick no for the commonest facts: those about several symbols, and plain limits at or above the default."""
+    if fact.op == "and":
+        return len(fact.args) != 2 or _may_go_below(fact.args[0], default) or _may_go_below(fact.args[1], default)
+    if fact.op not in COMPARISONS:
+        return fact.op != "broadcastable"
+    left, right = fact.args
+    name, number = (left, right) if right.op == "int" else (right, left)
+    if name.op == "name" and number.op == "int":
+        return bool(number.value - (fact.op in ("<", ">")) < default)
+    return len(fact.names) == 1
 
 
 def _has_only_default(solver: Solver, name: str, default: int) -> bool:

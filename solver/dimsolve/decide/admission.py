@@ -11,7 +11,7 @@ from dimsolve.decide.queries.explain import grounds
 from dimsolve.decide.search.models import SHORT_REPAIR
 from dimsolve.errors import Conflict, InvalidInput
 from dimsolve.expr.normal import poly as P
-from dimsolve.expr.normal.formula import EQ, GE, LE, Condition, Formula, Literal, negate
+from dimsolve.expr.normal.formula import EQ, GE, LE, Condition, Formula, Junction, Literal, negate
 from dimsolve.expr.pretty.writer import Writer
 from dimsolve.expr.syntax import Node, conjuncts, equated, within
 from dimsolve.expr.syntax.definedness import conditions
@@ -124,12 +124,12 @@ class Facts:
     def _mention(self, claim: Node) -> None:
         """A new symbol that the claim defines by a compound expression counts as the newest."""
         ledger = self._store.ledger
-        new = [name for name in claim.names if name not in ledger.ages]
-        if len(new) > 1 and claim.height > 1:
-            sides = [pair for part in conjuncts(claim) for pair in equated(part)]
-            defined = {side.value for side, other in sides if side.op == "name" and other.args and other.names}
-            new.sort(key=defined.__contains__)
-        ledger.mention(new)
+        new, defined = [name for name in claim.names if name not in ledger.ages], set()
+        for part in conjuncts(claim) if len(new) > 1 and claim.height > 1 else ():
+            for side, other in equated(part):
+                if side.op == "name" and other.args and other.names:
+                    defined.add(side.value)
+        ledger.mention(sorted(new, key=defined.__contains__) if defined else new)
 
     def _add(self, claim: Node, written_size: int) -> bool:
         """Add the claim to the store, and say whether it was shown to hold already."""
@@ -186,7 +186,8 @@ class Facts:
         engine, counter = self._engine, negate(formula)
         if self.trusted is not None or isinstance(counter, bool):
             return False
-        if not 0 < max(len(self._store.constraints.using(symbol)) for symbol in counter.symbols) <= _MOST_USERS:
+        users = [len(self._store.constraints.using(symbol)) for symbol in counter.symbols]
+        if not 0 < max(users) <= _MOST_USERS or (isinstance(counter, Junction) and not all(users)):
             return False
         if engine.search.repair.reach(self._store.point(), [counter], SHORT_REPAIR // 2):
             return False

@@ -15,7 +15,7 @@ from dimsolve.decide.rewrite.max_select import MaxSelect
 from dimsolve.decide.rewrite.normalize import Normalizer
 from dimsolve.decide.rewrite.quotients import Quotients
 from dimsolve.decide.search.models import SHORT_REPAIR, Model, Search
-from dimsolve.expr.normal.formula import Formula, negate
+from dimsolve.expr.normal.formula import NE, Formula, Literal, negate
 from dimsolve.expr.normal.poly import Poly
 from dimsolve.limits import Limits
 from dimsolve.store.store import Store
@@ -56,8 +56,16 @@ class Engine:
             return Finding(None, "normal_form", [])
         if goal is not True and not self.store.sample().satisfies(goal) and self.signs.proves(negate(goal)):
             return Finding(None, "ranges", [])
+        if self.budget.effort >= 1 and self._denies_likely_identity(goal):
+            return None
         point = self.search.repair.model([] if goal is True else [goal], SHORT_REPAIR)
         return None if point is None else Finding(point.moved, "witness", list(point))
+
+    def _denies_likely_identity(self, goal: Formula) -> bool:
+        """An equation that holds at the sample and at ordinary points is better proved than searched around."""
+        if not isinstance(goal, Literal) or goal.op != NE or goal.form.plain:
+            return False
+        return not any(point.satisfies(goal) for point in (self.store.sample(), *self.store.probes()))
 
     def find(self, goal: Formula, z3: bool = True) -> Finding:
         """Raises `OutOfEffort`."""

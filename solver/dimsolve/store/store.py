@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from dimsolve.expr.normal.assignment import Assignment
 from dimsolve.expr.normal.atoms import AtomTable
 from dimsolve.expr.normal.formula import Condition
@@ -11,7 +13,9 @@ from dimsolve.store.constraints import Constraints
 from dimsolve.store.equalities import Equalities
 from dimsolve.store.ledger import Entry, Ledger
 
-_SAMPLE = "sample"
+_SAMPLE, _PROBES = "sample", "probes"
+_OFFSETS = (7, 61, 23, 46, 13, 70, 33), (66, 11, 50, 29, 59, 2, 40)
+_MIDDLE = 36
 
 
 class Store:
@@ -113,6 +117,20 @@ class Store:
         if point is None:
             point = self.clock.scratch[_SAMPLE] = Assignment(self.terms, self.value_of)
         return point
+
+    def probes(self) -> list[Assignment]:
+        """Two points in range with nothing special about them, and opposite orders. They need not be models."""
+        points: list[Assignment] | None = self.clock.scratch.get(_PROBES)
+        if points is None:
+            bases = [functools.partial(self._ordinary_value, offsets) for offsets in _OFFSETS]
+            points = self.clock.scratch[_PROBES] = [Assignment(self.terms, base) for base in bases]
+        return points
+
+    def _ordinary_value(self, offsets: tuple[int, ...], symbol: int) -> int:
+        (low, high), offset = self.range_of(symbol), offsets[symbol % len(offsets)]
+        if low is None:
+            return offset - _MIDDLE if high is None else high - offset
+        return low + (offset if high is None else offset % (high - low + 1))
 
     def point(self, moved: dict[int, int] | None = None) -> Assignment:
         return Assignment(self.terms, self.value_of, moved)

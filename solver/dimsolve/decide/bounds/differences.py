@@ -14,9 +14,11 @@ import heapq
 from dimsolve.decide.budget import Budget
 from dimsolve.expr.normal.assignment import Assignment
 from dimsolve.expr.normal.formula import GE, LE, Condition, Literal
+from dimsolve.expr.normal.poly import Poly
 from dimsolve.store.store import Store
 
 _SHORT_CHAIN = 8
+_FAR = 1 << 4096
 
 
 def is_difference(condition: Condition) -> bool:
@@ -55,6 +57,20 @@ class Differences:
                 if slack < room:
                     self._point.move(symbol, self._point[symbol] + direction * (room - slack))
         return self._point[lower] + distance <= self._point[upper]
+
+    def ceiling(self, poly: Poly) -> int | None:
+        """An upper bound on `x`, `-y` or `x - y`, plus a constant, from a point that is a model."""
+        directions = {monomial[0]: c for monomial, c in poly.items() if len(monomial) == 1}
+        if len(directions) < len(poly) - (() in poly) or sorted(directions.values()) not in ([1], [-1], [-1, 1]):
+            return None
+        if not any(is_difference(user) for symbol in directions for user in self._store.constraints.using(symbol)):
+            return None
+        rooms, between = 0, _FAR
+        for symbol, direction in directions.items():
+            slacks, room = self._followers(symbol, direction, _FAR)
+            rooms += room
+            between = min([between, *[slacks[other] for other in directions if other != symbol and other in slacks]])
+        return self._point.value(poly) + min(rooms, between) if min(rooms, between) < _FAR else None
 
     def _with_headroom(
         self, start: int, other_end: int, direction: int, slacks: dict[int, int], gap: int

@@ -2,8 +2,8 @@
 
 To show `p >= 0`, find a simpler `q` with `k*p >= q` for some k > 0, and show `q >= 0`. Writing
 `p == a*x + b`, a lower bound on the atom `x` gives such a `q` when `a >= 0`, and an upper bound when
-`a <= 0`. The bounds come from facts, from what the atom is, and from its range. The sample is a
-model, so a `q` that is negative there is dropped at once.
+`a <= 0`. The bounds come from facts, from what the atom is, and from its range. A `q` that is
+negative at some point where those facts hold is dropped at once.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from dimsolve.decide.bounds.intervals import Intervals, is_shallow
 from dimsolve.decide.budget import Budget
 from dimsolve.expr.normal import interval as I
 from dimsolve.expr.normal import poly as P
+from dimsolve.expr.normal.assignment import Assignment
 from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, GROUP, MAX, SELECT, SYMBOL, Atom
 from dimsolve.expr.normal.formula import AND, EQ, NE, OR, Condition, Formula, Junction, Literal
 from dimsolve.expr.normal.poly import Monomial, Poly
@@ -32,7 +33,7 @@ class Signs:
         self._intervals = intervals
         self._budget = budget
         self._attempts = 0
-        self._prune = False
+        self._points: list[Assignment] = []
 
     def proves(self, formula: Formula) -> bool:
         if isinstance(formula, bool):
@@ -59,14 +60,25 @@ class Signs:
         store = self._store
         if not store.unchecked and store.sample().value(poly) < 0:
             return False
-        facts = store.constraints.among(store.terms.symbols_of(poly))
-        if len(poly) <= _MOST_TERMS and self._runs_away(poly, facts):
+        symbols = store.terms.symbols_of(poly)
+        facts = store.constraints.among(symbols) if store.constraints.active else []
+        if not facts and all(len(monomial) < 2 and symbols.issuperset(monomial) for monomial in poly):
+            return False  # the interval was exact
+        self._points = [point for point in store.probes() if all(map(point.satisfies, facts))]
+        if not store.unchecked or all(map(store.sample().satisfies, facts)):
+            self._points.append(store.sample())
+        if self._is_refuted(poly) or (len(poly) <= _MOST_TERMS and self._runs_away(poly, facts)):
             return False
-        self._prune = not store.unchecked or all(map(store.sample().satisfies, facts))
         self._attempts = _ATTEMPTS
         slacks = [fact.slack() for fact in facts if isinstance(fact, Literal) and fact.op != NE]
         slacks += [P.negate(fact.slack()) for fact in facts if isinstance(fact, Literal) and fact.op == EQ]
         return self._holds(poly, slacks)
+
+    def _is_refuted(self, poly: Poly) -> bool:
+        for point in self._points:  # noqa: SIM110 - a generator takes twice as long
+            if point.value(poly) < 0:
+                return True
+        return False
 
     def _runs_away(self, poly: Poly, facts: list[Condition]) -> bool:
         """Whether a term is a symbol that nothing keeps from driving the polynomial down."""
@@ -86,7 +98,7 @@ class Signs:
         return any(isinstance(fact, Junction) and fact.op == OR and parts.issuperset(fact.parts) for fact in facts)
 
     def _holds(self, poly: Poly, facts: list[Poly]) -> bool:
-        if self._attempts <= 0 or (self._prune and self._store.sample().value(poly) < 0):
+        if self._attempts <= 0 or (self._attempts < _ATTEMPTS and self._is_refuted(poly)):
             return False
         poly = self._without_factors(poly)
         interval = self._intervals.of(poly)

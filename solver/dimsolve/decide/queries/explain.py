@@ -21,7 +21,7 @@ from dimsolve.results import Reason
 from dimsolve.store.ledger import Entry
 
 _Found = TypeVar("_Found")
-_STEPS = 600_000
+_STEPS = 250_000
 _FIRST_CANDIDATES = 16
 
 

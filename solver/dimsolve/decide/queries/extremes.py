@@ -7,6 +7,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+from dimsolve.decide.bounds.differences import Differences
 from dimsolve.decide.budget import OutOfEffort
 from dimsolve.decide.engine import Engine
 from dimsolve.decide.search.models import SHORT_REPAIR, Model
@@ -26,8 +27,9 @@ class Extremes:
 
     def greatest(self, poly: Poly) -> tuple[int | None, bool]:
         """An upper bound, and whether it is attained (for None: whether there is proved to be none)."""
+        along_chains = Differences(self._store, self._engine.budget, self._store.sample()).ceiling(poly)
+        ceiling = I.intersect(self._engine.intervals.of(poly), (None, along_chains))[1]
         allowance = self._engine.budget.allowance(_STEPS)
-        ceiling = self._engine.intervals.of(poly)[1]
         best, model = self._climbed(poly, {}, ceiling)
         leaps = iter(_LEAPS)
         try:

@@ -23,6 +23,8 @@ _MOST_RELATIONS = 12
 _MOST_USERS = 48
 _MOST_CHOICES = 6
 _LONGEST_SEARCHED = 64
+_MOST_GROWTH_OF_PARTS = 3  # a part whose normal form is this many times longer will not come out shorter
+_TALLEST_FOR_Z3 = 12
 _LONGEST_PERIOD = 256
 _PAST_EDGE_CASES = 1024
 _REMEMBERED = 20_000
@@ -95,7 +97,8 @@ class Shortener:
         """Without the choices that facts elsewhere have made, and as a constant if it has only one value."""
         if not self._engine.varies(poly, symbols):
             value = P.constant(self._store.sample().value(poly))
-            if self._engine.proves(self._engine.comparisons.equal(P.subtract(poly, value))):
+            z3 = all(atom.height <= _TALLEST_FOR_Z3 for atom in self._terms.compounds_in([poly]))
+            if self._engine.proves(self._engine.comparisons.equal(P.subtract(poly, value)), z3):
                 return value
         if 0 < len(choices) <= _MOST_CHOICES and any(map(self._store.constraints.using, self._terms.symbols_of(poly))):
             for atom in choices:
@@ -143,7 +146,10 @@ class Shortener:
         rebuilt = node if args == node.args else Node(node.op, args, node.value)
         if node.op in _ARITHMETIC or node.is_claim:
             return rebuilt
-        normal = self._writer.write(self._engine.normalizer.poly(node))
+        poly = self._engine.normalizer.poly(node)
+        if self._terms.size_of(poly) > _MOST_GROWTH_OF_PARTS * node.size:
+            return rebuilt
+        normal = self._writer.write(poly)
         if normal.size < rebuilt.size and self._is_safe(normal):
             self._is_contingent = True
             return normal

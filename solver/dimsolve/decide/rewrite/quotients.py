@@ -9,7 +9,13 @@ from dimsolve.decide.bounds.signs import Signs
 from dimsolve.decide.rewrite.comparisons import Comparisons
 from dimsolve.expr.normal import poly as P
 from dimsolve.expr.normal.atoms import FLOOR, TRUNC, Kind
-from dimsolve.expr.normal.division import cancel_common_factors, floor_by_constant, reflect
+from dimsolve.expr.normal.division import (
+    cancel_common_factors,
+    floor_by_constant,
+    nearest_residues,
+    reflect,
+    shared_factors,
+)
 from dimsolve.expr.normal.formula import NE
 from dimsolve.expr.normal.poly import Poly
 from dimsolve.store.store import Store
@@ -91,16 +97,40 @@ class Quotients:
         return P.add(whole, self._in_lowest_terms(rest, reduced), sign)
 
     def _in_lowest_terms(self, numerator: Poly, divisor: int) -> Poly:
-        """`(g*a + b) // (g*d) == (a + k) // d` when `b // g` is always k."""
         sizes = {math.gcd(c, divisor) for monomial, c in numerator.items() if monomial} - {1}
-        for size in sorted(sizes, reverse=True)[:_MOST_BLOCK_SIZES]:
-            small = {monomial: c for monomial, c in numerator.items() if c % size}
-            if (block := self._block(small, size)) is not None:
-                large = P.shrink(P.subtract(numerator, small), size)
-                return self._by_constant(P.offset(large, block), divisor // size)
+        for size in [divisor, *sorted(sizes, reverse=True)[:_MOST_BLOCK_SIZES]]:
+            if (blocks := self._in_blocks(numerator, size, size < divisor)) is not None:
+                return self._by_constant(blocks, divisor // size)
         if inner := self._terms.sole_atom(numerator, FLOOR):
             return self.floor(inner.args[0], P.scale(inner.args[1], divisor), defined=False)
         return self._atom(FLOOR, numerator, P.constant(divisor))
+
+    def _in_blocks(self, numerator: Poly, size: int, as_written: bool) -> Poly | None:
+        """`(g*a + b) // g == a + b // g`, for a constant g > 0, if some way to split it makes `b // g` simple.
+
+        That lowers a divisor, as `x // (g*d) == (x // g) // d` for d > 0. `b` is the terms that g does not
+        divide, or those with their coefficients taken as near to zero as multiples of g bring them.
+        """
+        written = {monomial: c for monomial, c in numerator.items() if c % size}
+        nearest = nearest_residues(written, size)
+        for small in [written] * as_written + [nearest] * (nearest != written):
+            large = P.shrink(P.subtract(numerator, small), size)
+            if (block := self._block(small, size)) is not None:
+                return P.offset(large, block)
+            if (merged := self._merged_digits(large, small, P.constant(size))) is not None:
+                return merged
+            variable = P.variable_part(small)
+            if small is nearest and any(self._terms.sole_atom(P.scale(variable, sign), FLOOR) for sign in (1, -1)):
+                return P.add(large, self._by_constant(small, size))  # two divisions become one
+        return None
+
+    def _merged_digits(self, large: Poly, small: Poly, size: Poly) -> Poly | None:
+        """`large + small // size`, if `large` has that quotient already, as it does after `x % size`."""
+        atoms = P.atoms_of(large)
+        if not any((atom := self._terms.atoms[id]).kind is FLOOR and atom.args[1] == size for id in atoms):
+            return None
+        merged = P.add(large, self.floor(small, size, defined=True))
+        return merged if P.atoms_of(merged) <= atoms else None
 
     def _block(self, poly: Poly, size: int) -> int | None:
         """`poly // size`, if that has only one value."""
@@ -110,15 +140,23 @@ class Quotients:
     def _by_positive(self, numerator: Poly, divisor: Poly) -> Poly:
         if (only := self._only_quotient(numerator, divisor)) is not None:
             return P.constant(only)
-        for atom in dict.fromkeys(P.common_monomial(divisor)):  # (g*a + b) // (g*d) == a // d for 0 <= b < g
-            large, small = P.split(numerator, atom)
-            if large and self._is_remainder(small, P.of_atom(atom)):
-                return self.floor(large, P.cancel(divisor, (atom,)), defined=True)
+        for factor in shared_factors(numerator, divisor)[:_MOST_BLOCK_SIZES]:
+            blocks = self._in_symbolic_blocks(numerator, factor)
+            if blocks is not None and (lowered := P.exact_quotient(divisor, factor)):
+                return self.floor(blocks, lowered, defined=True)
         if inner := self._terms.sole_atom(numerator, FLOOR):  # a // c // d == a // (c*d) for d > 0
             return self.floor(inner.args[0], P.multiply(inner.args[1], divisor), defined=False)
         if P.value_of(numerator) is None and numerator[P.leading(numerator)] < 0:
             return P.offset(P.negate(self._atom(FLOOR, reflect(numerator, P.ZERO), divisor)), -1)
         return self._atom(FLOOR, numerator, divisor)
+
+    def _in_symbolic_blocks(self, numerator: Poly, size: Poly) -> Poly | None:
+        """`(g*a + b) // g == a + b // g`, for g > 0, if `b // g` is a constant or is in `a` already."""
+        large, small = P.long_divide(numerator, size)
+        if P.value_of(large) is not None or not self._signs.positive(size):
+            return None
+        block = self._only_quotient(small, size)
+        return self._merged_digits(large, small, size) if block is None else P.offset(large, block)
 
     def _only_quotient(self, numerator: Poly, divisor: Poly) -> int | None:
         """The quotient at the sample, if it is proved to be the quotient everywhere."""

@@ -77,7 +77,7 @@ class Search:
     def _by_differences(self) -> tuple[bool, Model | None]:
         """Whether the difference constraints settle it, and if so the model, or None for none."""
         store = self._store
-        broken = [c for c in store.to_check() if is_difference(c) and not store.sample().satisfies(c)]
+        broken = [c for c in filter(is_difference, store.to_check()) if not store.sample().satisfies(c)]
         if not broken:
             return False, None
         point = store.point()
@@ -100,8 +100,7 @@ class Search:
             if stopped.reason == "deadline" or self._budget.effort == 0:
                 raise
         point = self._store.point()
-        _, is_small = self._store.constraints.around(self._store.to_check(), _NEIGHBOURS)
-        if not is_small and self.repair.reach(point, [], _NEIGHBOURS, self._longest_ripple):
+        if self.repair.reach(point, [], _NEIGHBOURS, self._longest_ripple):
             return point.moved
         if not z3:
             raise OutOfEffort

@@ -71,6 +71,7 @@ class AtomTable:
     def __init__(self) -> None:
         self.atoms: list[Atom] = []
         self.symbol_ids: dict[str, int] = {}
+        self.multipliers: set[int] = set()
         self._ids: dict[Hashable, int] = {}
         self._forms: dict[FormKey, Form] = {}
         self._most_forms = _FEWEST_FORMS_SWEPT
@@ -79,6 +80,7 @@ class AtomTable:
         """Fill an empty table. Atoms and forms never change, so they are shared."""
         self.atoms += source.atoms
         self.symbol_ids |= source.symbol_ids
+        self.multipliers |= source.multipliers
         self._ids |= source._ids
         self._forms |= source._forms
         self._most_forms = source._most_forms
@@ -94,6 +96,7 @@ class AtomTable:
         """The symbol `k` in `symbol == modulus*k + remainder`."""
         replaced, atom = self.atoms[symbol], self.atoms[self.auxiliary(symbol, (modulus, remainder))]
         atom.modulus, atom.remainder = replaced.modulus * modulus, replaced.modulus * remainder + replaced.remainder
+        self.multipliers.add(atom.id)
         return atom.id
 
     def auxiliary(self, symbol: int, role: Hashable) -> int:

@@ -25,6 +25,12 @@ def extract_multiples(numerator: Poly, divisor: int) -> tuple[Poly, Poly]:
     return whole, rest
 
 
+def nearest_residues(poly: Poly, modulus: int) -> Poly:
+    """Congruent to `poly`, with each variable term's coefficient as near to zero as it can be."""
+    half = modulus // 2
+    return {m: c if not m or abs(c) <= half else (c + half) % modulus - half for m, c in poly.items() if c % modulus}
+
+
 def cancel_content(numerator: Poly, divisor: int) -> tuple[Poly, int]:
     """`(g*a + c) // (g*d) == (a + c // g) // d`, for g > 0 and a constant c."""
     common = math.gcd(divisor, *P.variable_part(numerator).values())
@@ -96,6 +102,17 @@ def cancel_common_factors(numerator: Poly, divisor: Poly) -> tuple[Poly, Poly]:
         if top is not None and bottom is not None:
             return cancel_common_factors(top, bottom)
     return numerator, divisor
+
+
+def shared_factors(numerator: Poly, divisor: Poly) -> list[Poly]:
+    """Proper factors of a symbolic divisor that may divide some terms of the numerator, the largest first."""
+    content, common = P.content(divisor), P.common_monomial(divisor)
+    shared = {(P.common_monomial([m, common]), math.gcd(c, content)) for m, c in numerator.items() if m}
+    shared |= {((atom,), 1) for monomial, _ in shared for atom in monomial}
+    factors = [{m: c} for m, c in sorted(shared, key=lambda term: (-len(term[0]), -term[1], term[0]))]
+    if len(divisor) > 1 and len(numerator) > 2:
+        factors = _factors(divisor) + factors
+    return [factor for factor in factors if factor != P.ONE and factor != divisor]
 
 
 def _factors(poly: Poly) -> list[Poly]:

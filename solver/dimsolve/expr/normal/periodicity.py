@@ -4,11 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from dimsolve.expr.normal import poly as P
-from dimsolve.expr.normal.atoms import FLOOR, SYMBOL, AtomTable
+from dimsolve.expr.normal.atoms import FLOOR, MOD, Atom, AtomTable
 from dimsolve.expr.normal.division import floor_divide
 from dimsolve.expr.normal.poly import Poly
+
+
+class _Cycle(NamedTuple):
+    """Moving a symbol by `step` always adds its coefficient in `rises`."""
+
+    step: int
+    rises: Poly
 
 
 def period(terms: AtomTable, poly: Poly, through_choices: bool = False) -> int | None:
@@ -16,17 +24,32 @@ def period(terms: AtomTable, poly: Poly, through_choices: bool = False) -> int |
 
     With `through_choices`, `max` and the like are allowed, and the step is only a good guess.
     """
-    if not P.is_linear(poly):
+    cycles = {symbol: _Cycle(1, P.of_atom(symbol)) for symbol in terms.symbols_of(poly)}
+    atoms = terms.compounds_in([poly])
+    if not all(map(P.is_linear, [poly, *[inner for atom in atoms for inner in atom.inside]])):
         return None
-    step = 1
-    for atom in map(terms.atoms.__getitem__, P.atoms_of(poly)):
-        if atom.kind is SYMBOL:
-            continue
-        if atom.partial or not (atom.kind is FLOOR or through_choices):
+    for atom in atoms:
+        if atom.partial or not (atom.kind in (FLOOR, MOD) or through_choices):
             return None
-        steps = [period(terms, arg, through_choices) or 0 for arg in atom.inside]
-        step = math.lcm(step, math.lcm(*steps) * (P.value_of(atom.args[1]) or 1 if atom.kind is FLOOR else 1))
-    return step or None
+        cycles[atom.id] = _of_atom(atom, [_of_sum(inner, cycles) for inner in atom.inside])
+    return _of_sum(poly, cycles).step
+
+
+def _of_sum(poly: Poly, cycles: dict[int, _Cycle]) -> _Cycle:
+    parts = [(cycles[monomial[0]], c) for monomial, c in poly.items() if monomial]
+    total = _Cycle(math.lcm(*[cycle.step for cycle, _ in parts]), {})
+    for cycle, coefficient in parts:
+        P.accumulate(total.rises, cycle.rises, coefficient * total.step // cycle.step)
+    return total
+
+
+def _of_atom(atom: Atom, operands: list[_Cycle]) -> _Cycle:
+    """A division repeats once its numerator has risen by a multiple of the divisor."""
+    if atom.kind not in (FLOOR, MOD):
+        return _Cycle(math.lcm(*[cycle.step for cycle in operands]), {(symbol,): 1 for symbol in atom.symbols})
+    (step, rises), divisor = operands[0], atom.args[1][()]
+    repeats = abs(divisor) // math.gcd(divisor, *rises.values())
+    return _Cycle(step * repeats, P.shrink(P.scale(rises, repeats), divisor) if atom.kind is FLOOR else {})
 
 
 def staircases(terms: AtomTable, symbol: int, step: int, start: int, value: Callable[[int], int]) -> Iterator[Poly]:

@@ -39,7 +39,7 @@ class Alternatives:
         """A division gains only by merging with the constant term or with something else about its symbols."""
         if atom.kind is MAX or atom.kind is SELECT:
             return len(atom.args) <= _MOST_OPERANDS
-        if (atom.id,) in poly and (() in poly or len(poly) <= 3):
+        if (atom.id,) in poly and (() in poly or 1 < len(poly) <= 3):
             return True
         return not all(atom.symbols.isdisjoint(self._terms.atoms[id].symbols) for id in ids if id != atom.id)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import re
+import string
 from collections.abc import Callable
 
 from dimsolve.expr.normal import poly as P
@@ -14,13 +15,21 @@ from dimsolve.expr.syntax import Node, integer, product, total
 Signed = tuple[int, Node]  # 1 or -1, and a tree: the sign costs no leaf, so it is placed last
 _MOST_FACTORED_TERMS = 64
 _NAMES_COMPARED = 4
+_WIDTH = 12
 _DIGITS = re.compile(r"[0-9]+")
+
+
+def name_order(name: str) -> str:
+    """A sort key that puts `s2` before `s10`."""
+    stem = name.rstrip(string.digits)
+    if stem.isalpha():  # nearly every name, and far quicker
+        return stem + name[len(stem) :].zfill(_WIDTH) if stem != name else name
+    return _DIGITS.sub(lambda digits: digits[0].zfill(_WIDTH), name)
 
 
 @functools.lru_cache(maxsize=4096)
 def reading_order(names: tuple[str, ...]) -> tuple[str, ...]:
-    """A sort key that puts `s2` before `s10`."""
-    return tuple([_DIGITS.sub(lambda digits: digits[0].zfill(12), name) for name in names[:_NAMES_COMPARED]])
+    return tuple(map(name_order, names[:_NAMES_COMPARED]))
 
 
 def negated(node: Node) -> Node:

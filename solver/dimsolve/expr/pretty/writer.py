@@ -11,8 +11,8 @@ from dimsolve.expr.normal.division import floor_divide
 from dimsolve.expr.normal.formula import GE, LE, Condition, Junction, Literal
 from dimsolve.expr.normal.poly import Poly, PolyKey
 from dimsolve.expr.pretty.alternatives import Alternatives
-from dimsolve.expr.pretty.factoring import Factoring, Signed, reading_order
-from dimsolve.expr.syntax import Node, integer, symbol
+from dimsolve.expr.pretty.factoring import Factoring, Signed, name_order, reading_order
+from dimsolve.expr.syntax import Node, integer, symbol, total
 
 _OPS = {FLOOR: "//", MOD: "%", TRUNC: "truncdiv", TRUNCMOD: "truncmod", BROADCAST: "broadcast"}
 _MOST_REWRITTEN_TERMS = 24
@@ -44,20 +44,29 @@ class Writer:
             self._atoms.clear()
             self._factoring.known.clear()
             self._is_contingent = False
-        if (atom := self._terms.sole_atom(poly, SYMBOL)) and atom.modulus == 1:
-            return symbol(atom.name)
         self._rewrites_left = _MOST_REWRITES_WEIGHED
-        return self._tree(poly)
+        return self._sum_of_names(poly) or self._tree(poly)
 
     def _positive(self, poly: Poly) -> bool:
         self._is_contingent = True
         return self._ask_positive(poly)
 
     def _tree(self, poly: Poly) -> Node:
+        if len(poly) == (() in poly):
+            return integer(poly.get((), 0))
         key = P.key(poly)
-        if key not in self._trees:
-            self._trees[key] = self._shortest(self._in_named_symbols(poly))
-        return self._trees[key]
+        tree = self._trees.get(key)
+        if tree is None:
+            tree = self._trees[key] = self._shortest(self._in_named_symbols(poly))
+        return tree
+
+    def _sum_of_names(self, poly: Poly) -> Node | None:
+        """Most substitutions are one name or a sum of names, which has no other form."""
+        atoms = [self._terms.atoms[m[0]] for m, c in poly.items() if c == 1 and len(m) == 1]
+        names = [atom.name for atom in atoms if atom.kind is SYMBOL and atom.modulus == 1]
+        if len(names) != len(poly):
+            return None
+        return total(map(symbol, sorted(names, key=name_order) if len(names) > 1 else names))
 
     def _shortest(self, poly: Poly) -> Node:
         best = self._factoring.tree(poly)
@@ -80,7 +89,7 @@ class Writer:
         terms = self._terms
         if not self._has_multipliers(terms.symbols_of(poly)):
             return poly
-        total: Poly = {}
+        result: Poly = {}
         for monomial, coefficient in poly.items():
             term = P.ONE
             for atom in map(terms.atoms.__getitem__, monomial):
@@ -91,8 +100,8 @@ class Writer:
                 else:
                     factor = self._atom_in_named_symbols(atom)
                 term = P.multiply(term, factor)
-            P.accumulate(total, term, coefficient)
-        return total
+            P.accumulate(result, term, coefficient)
+        return result
 
     def _atom_in_named_symbols(self, atom: Atom) -> Poly:
         if not self._has_multipliers(atom.symbols):
@@ -103,8 +112,7 @@ class Writer:
         return P.of_atom(self._terms.compound(atom.kind, args, atom.condition))
 
     def _has_multipliers(self, symbols: frozenset[int]) -> bool:
-        atoms = self._terms.atoms
-        return any(atoms[id].modulus > 1 for id in symbols)
+        return not self._terms.multipliers.isdisjoint(symbols)
 
     def _atom(self, id: int) -> Signed:
         if id not in self._atoms:
