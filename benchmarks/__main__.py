@@ -1,11 +1,12 @@
 """Runs the solver's benchmarks, and writes their tables and the chart into the docs."""
 
+import argparse
 import re
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from benchmarks import compiles, scale, startup
+from benchmarks import compiles, growth, scale, startup
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -32,8 +33,12 @@ def write(name, table):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", metavar="COMMIT", help="also run the growth table's work at this commit")
+    against = parser.parse_args().against
     measured = compiles.both_workloads()
     write("compiles", compiles.table(measured))
     draw(measured)
     write("startup", startup.table())
     write("scale", scale.table())
+    write("growth", growth.table(against))

@@ -8,8 +8,9 @@ from collections import Counter
 
 import pytest
 
-from dimsolve import Context
-from dimsolve.decide.budget import OutOfEffort
+from dimsolve import Context, InvalidInput
+from dimsolve.decide.admission import Facts
+from dimsolve.decide.budget import Budget, OutOfEffort
 from dimsolve.decide.runtime import RUNTIME, BackendLost, Runtime, SmtReply
 from dimsolve.decide.search import z3_backend
 from dimsolve.decide.search.models import Search
@@ -114,6 +115,45 @@ def test_an_interrupted_op_leaves_the_context_as_it_was():
         context.assume(f"{FERMAT} and w == y")
     assert context.stores() == before
     assert context.check("x + 1 == y").verdict == context.check("w == y").verdict == "sometimes"
+
+
+def test_charging_is_what_stops_a_loop():
+    budget = Budget()
+    with pytest.raises(OutOfEffort, match="effort"):
+        while True:
+            budget.charge(1000)
+    budget.start(1)
+    with pytest.raises(OutOfEffort, match="effort"):
+        budget.charge_number(1 << 1_000_000)
+
+
+def test_symbols_of_one_search_branch_never_share_a_multiplier():
+    context = Context()
+    context.declare("e", None)
+    context.assume("b == 1")
+    context.assume("e == truncdiv(b - f, 4) % g")
+    assert context.check(f"(g + f*g) % {2**63} != 1 or broadcast(g, a) >= 2").verdict == "sometimes"
+
+
+def test_a_fact_whose_consequences_are_too_many_is_stored_without_them(monkeypatch):
+    apply = Facts._apply
+
+    def derive_in_vain(facts, entry, derives=True):
+        accepted = apply(facts, entry, derives)
+        if derives:
+            raise OutOfEffort
+        return accepted
+
+    monkeypatch.setattr(Facts, "_apply", derive_in_vain)
+    for seed in range(50):
+        cases.run(cases.random_case(random.Random(seed)))
+
+
+def test_a_fact_that_cannot_be_read_in_time_is_refused_whole():
+    context = Context()
+    with runtime(seconds_per_op=0), pytest.raises(InvalidInput, match="more work"):
+        context.assume(" + ".join(f"x{i} // 3" for i in range(500)) + " <= y")
+    assert context.stores() == Context().stores()
 
 
 def python(program, **env):

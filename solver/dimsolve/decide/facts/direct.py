@@ -6,11 +6,13 @@ meets other constraints, pins a symbol or fails. Nothing has changed then, and i
 
 from __future__ import annotations
 
-from dimsolve.decide.engine import Engine
+from dimsolve.decide.facts.propagate import Propagator
+from dimsolve.decide.rewrite.normalize import Normalizer
 from dimsolve.expr.normal import interval as I
 from dimsolve.expr.normal.formula import EQ, OR, Junction, Literal, junction
 from dimsolve.expr.normal.interval import Interval
 from dimsolve.expr.syntax import Node
+from dimsolve.store.store import Store
 
 _MOST_USERS = 16
 
@@ -31,10 +33,11 @@ def stated_limits(claim: Node) -> tuple[Node, Interval] | None:
 
 
 class DirectFacts:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._store = engine.store
-        self._using = engine.store.constraints.using
+    def __init__(self, store: Store, normalizer: Normalizer, propagator: Propagator) -> None:
+        self._store = store
+        self._using = store.constraints.using
+        self._normalizer = normalizer
+        self._propagator = propagator
 
     def add(self, claim: Node) -> bool | None:
         """The claim is defined everywhere, its symbols have their ages, and the sample is a model."""
@@ -68,7 +71,7 @@ class DirectFacts:
         if not self._using(symbol):
             self._store.set_unused_range(symbol, after)
         elif self._can_leave(symbol, before, after):
-            self._engine.propagator.narrow(symbol, after)
+            self._propagator.narrow(symbol, after)
         else:
             return None
         return False
@@ -107,8 +110,8 @@ class DirectFacts:
             return None
         if ledger.ages[name.value] < len(ledger.ages) - 1:
             return None
-        symbol, definition = self._store.terms.symbol(name.value), self._engine.normalizer.poly(expr)
-        return False if self._engine.propagator.eliminate(symbol, definition, written_size) else None
+        symbol, definition = self._store.terms.symbol(name.value), self._normalizer.poly(expr)
+        return False if self._propagator.eliminate(symbol, definition, written_size) else None
 
     def _pair(self, left: Node, right: Node) -> bool | None:
         store, first, second = self._store, self._free_symbol(left), self._free_symbol(right)

@@ -153,8 +153,8 @@ class Normalizer:
             remembered: _Normal = known[0]
             return remembered
         self._budget.charge(2)
-        outer, reads = self.reads, set()
-        self.reads = reads
+        outer = self.reads
+        reads = self.reads = set()
         try:
             if type(key) is Node and key.height >= 2 * _STOREY:
                 self._lay_footing(key)
@@ -271,7 +271,7 @@ class Normalizer:
 
     def _remainder(self, kind: Kind, numerator: Poly, divisor: Poly, defined: bool, stays_whole: bool) -> Poly:
         quotient = (self._quotients.floor if kind is MOD else self._quotients.truncated)(numerator, divisor, defined)
-        if stays_whole and self._terms.size_of(quotient) > self._terms.size_of(numerator) // 2 and divisor:
+        if stays_whole and self._terms.size_of(P.variable_part(quotient)) > self._terms.size_of(numerator) // 2:
             return self._quotients.whole_remainder(kind, numerator, divisor)
         return P.subtract(numerator, self._product([quotient, divisor]))
 

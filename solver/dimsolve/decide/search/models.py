@@ -99,8 +99,7 @@ class Search:
         except OutOfEffort as stopped:
             if stopped.reason == "deadline" or self._budget.effort == 0:
                 raise
-        point = self._store.point()
-        if self.repair.reach(point, [], _NEIGHBOURS, self._longest_ripple):
+        if (point := self.repair.model([], _NEIGHBOURS, self._longest_ripple)) is not None:
             return point.moved
         if not z3:
             raise OutOfEffort

@@ -1,0 +1,102 @@
+"""Work that is easily quadratic, at two sizes and beside an earlier commit: `python -m benchmarks.growth`.
+
+Every run has a process of its own and uses the public API alone, so `--against COMMIT` can run the
+same work on that commit's sources. Times are CPU time.
+"""
+
+import argparse
+import os
+import random
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import dimsolve
+from benchmarks.scale import facts, timed
+
+ROOT = Path(__file__).parents[1]
+_MOST_SECONDS = 120
+
+
+def stating(stated):
+    context = dimsolve.Context()
+    return context, timed(lambda: [context.assume(fact) for fact in stated])
+
+
+def links(count):
+    return [f"x{i} + {1 + i % 3} <= x{i + 1}" for i in range(count)]
+
+
+def proof_along_chain(count):
+    context, verdicts = stating(links(count))[0], []
+    seconds = timed(lambda: verdicts.append(context.check(f"x0 <= x{count}").verdict))
+    return seconds if verdicts == ["always"] else verdicts[0]
+
+
+def nested_remainders(depth):
+    nest = "x"
+    for level in range(depth):
+        nest = f"({nest}*3 + {level}) // 2 % {101 + level}"
+    context = dimsolve.Context()
+    return timed(lambda: [context.check(f"{nest} <= 3"), context.resolve(nest), context.bounds(nest)])
+
+
+WORK = {  # a title, what takes the time, and its sizes
+    "mixed facts": (lambda count: stating(facts(count))[1], (1_000, 10_000)),
+    "`fork` of those": (lambda count: timed(stating(facts(count))[0].fork), (1_000, 10_000)),
+    "links `x + c <= y`, first link first": (lambda count: stating(links(count))[1], (1_000, 10_000)),
+    "last link first": (lambda count: stating(links(count)[::-1])[1], (1_000, 10_000)),
+    "in random order": (lambda count: stating(random.Random(0).sample(links(count), count))[1], (1_000, 10_000)),
+    "`x0 <= xn` along them": (proof_along_chain, (1_000, 10_000)),
+    "`check`, `resolve` and `bounds` of nested `//` and `%`": (nested_remainders, (10,)),
+}
+
+
+def measure(sources, title, size):
+    """Seconds, or a word for what went wrong."""
+    program = f"from benchmarks.growth import WORK; print(WORK[{title!r}][0]({size}))"
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(sources), str(ROOT)])}
+    try:
+        command = [sys.executable, "-c", program]
+        printed = subprocess.check_output(command, env=environment, text=True, timeout=_MOST_SECONDS).strip()
+    except subprocess.TimeoutExpired:
+        return f"over {_MOST_SECONDS} s"
+    return printed if printed.isalpha() else float(printed)
+
+
+def shown(result):
+    return result if isinstance(result, str) else f"{result:.3g} s"
+
+
+def ratio(first, second):
+    return "" if isinstance(first, str) or isinstance(second, str) else f"{first / second:.1f}×"
+
+
+def row(title, earlier_sources):
+    sizes = WORK[title][1]
+    now = [measure(ROOT / "solver", title, size) for size in sizes]
+    cells = [title, f"{sizes[-1]:,}", shown(now[-1]), ratio(now[-1], now[0]) if len(now) > 1 else ""]
+    if earlier_sources:
+        earlier = measure(earlier_sources, title, sizes[-1])
+        cells += [shown(earlier), ratio(earlier, now[-1])]
+    return cells
+
+
+def table(against=None, only=""):
+    header = ["work", "size", "time", "against a tenth of the size", *([f"at {against}", "gain"] if against else [])]
+    with tempfile.TemporaryDirectory() as folder:
+        if against:
+            archive = subprocess.check_output(["git", "archive", against, "solver"], cwd=ROOT)
+            subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        rows = [row(title, against and Path(folder, "solver")) for title in WORK if only in title]
+    alignment = ["---"] + ["---:"] * (len(header) - 1)
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, alignment, *rows])
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", metavar="COMMIT", help="also run the work at this commit")
+    parser.add_argument("--only", default="", help="the rows whose title has this in it")
+    arguments = parser.parse_args()
+    print(table(arguments.against, arguments.only))
