@@ -31,7 +31,7 @@ class Facts:
         self._store = engine.store
         self._unverified = unverified
         self._writer = writer
-        self._direct = DirectFacts(engine.store, engine.normalizer, engine.propagator)
+        self._direct = DirectFacts(engine.store, engine.comparisons, engine.normalizer, engine.propagator)
         self._inert: dict[Node, tuple[Literal, int]] = {}
         self.trusted: bool | None = None  # while a log is replayed: whether it says that the facts were verified
 

@@ -7,9 +7,10 @@ meets other constraints, pins a symbol or fails. Nothing has changed then, and i
 from __future__ import annotations
 
 from dimsolve.decide.facts.propagate import Propagator
+from dimsolve.decide.rewrite.comparisons import Comparisons
 from dimsolve.decide.rewrite.normalize import Normalizer
 from dimsolve.expr.normal import interval as I
-from dimsolve.expr.normal.formula import EQ, OR, Junction, Literal, junction
+from dimsolve.expr.normal.formula import Junction
 from dimsolve.expr.normal.interval import Interval
 from dimsolve.expr.syntax import Node
 from dimsolve.store.store import Store
@@ -33,9 +34,10 @@ def stated_limits(claim: Node) -> tuple[Node, Interval] | None:
 
 
 class DirectFacts:
-    def __init__(self, store: Store, normalizer: Normalizer, propagator: Propagator) -> None:
+    def __init__(self, store: Store, comparisons: Comparisons, normalizer: Normalizer, propagator: Propagator) -> None:
         self._store = store
         self._using = store.constraints.using
+        self._comparisons = comparisons
         self._normalizer = normalizer
         self._propagator = propagator
 
@@ -115,19 +117,18 @@ class DirectFacts:
 
     def _pair(self, left: Node, right: Node) -> bool | None:
         store, first, second = self._store, self._free_symbol(left), self._free_symbol(right)
-        if (
-            first is None
-            or second is None
-            or first == second
-            or not (self._stretches(first) and self._stretches(second))
-        ):
+        if first is None or second is None or first == second:
             return None
-        ones = [Literal(EQ, store.terms.factored({(symbol,): 1})[1], 1) for symbol in (first, second)]
-        pair = junction(OR, [*ones, Literal(EQ, store.terms.factored({(first,): 1, (second,): -1})[1], 0)])
+        pair = self._comparisons.broadcastable_symbols(first, second)
+        if not isinstance(pair, Junction):
+            return None
         if pair in store.constraints.active:
             return True
+        partners, other_partners = self._tied_to(first), self._tied_to(second)
+        if partners is None or other_partners is None or not partners.isdisjoint(other_partners):
+            return None
         for symbol in first, second:
-            if not self._using(symbol):
+            if not self._using(symbol) and I.contains(store.range_of(symbol), 1):
                 store.set_value(symbol, 1)  # which leaves the other side free to move
         if store.value_of(first) == 1 or store.value_of(second) == 1:
             store.constraints.add(pair)
@@ -135,12 +136,18 @@ class DirectFacts:
             store.add_constraint(pair)
         return False
 
-    def _stretches(self, symbol: int) -> bool:
-        """Whether it may be 1, and is in nothing but a few clauses that are shaped like pairs."""
+    def _tied_to(self, symbol: int) -> set[int] | None:
+        """The symbols through which pairs could imply another pair. None if it is in more than a few pairs."""
         users = self._using(symbol)
-        if len(users) > _MOST_USERS or not I.contains(self._store.range_of(symbol), 1):
-            return False
-        return all(isinstance(user, Junction) and len(user.parts) == 3 for user in users)
+        found: set[int] = set()
+        if len(users) > _MOST_USERS:
+            return None
+        for user in users:
+            if not isinstance(user, Junction):
+                return None
+            if len(user.parts) < 3:  # one side cannot be 1
+                found |= user.symbols
+        return found
 
 
 def _has_choice(interval: Interval) -> bool:

@@ -12,6 +12,7 @@ from dimsolve.decide.budget import OutOfEffort
 from dimsolve.decide.engine import Engine
 from dimsolve.decide.search.models import SHORT_REPAIR, Model
 from dimsolve.expr.normal import interval as I
+from dimsolve.expr.normal.atoms import SYMBOL
 from dimsolve.expr.normal.infinite import Infinite, T
 from dimsolve.expr.normal.poly import Poly
 
@@ -27,6 +28,8 @@ class Extremes:
 
     def greatest(self, poly: Poly) -> tuple[int | None, bool]:
         """An upper bound, and whether it is attained (for None: whether there is proved to be none)."""
+        if any(self._runs_free(poly, monomial[0], c) for monomial, c in poly.items() if len(monomial) == 1):
+            return None, True
         along_chains = Differences(self._store, self._engine.budget, self._store.sample()).ceiling(poly)
         ceiling = I.intersect(self._engine.intervals.of(poly), (None, along_chains))[1]
         allowance = self._engine.budget.allowance(_STEPS)
@@ -46,6 +49,13 @@ class Extremes:
         except (OutOfEffort, StopIteration):
             return ceiling, False
         return ceiling, True
+
+    def _runs_free(self, poly: Poly, id: int, coefficient: int) -> bool:
+        """Whether it is a symbol that nothing keeps from driving the polynomial up."""
+        store = self._store
+        if store.terms.atoms[id].kind is not SYMBOL or store.constraints.using(id):
+            return False
+        return store.range_of(id)[coefficient > 0] is None and store.terms.is_linear_in(poly, id)
 
     def _climbed(self, poly: Poly, model: Model, ceiling: int | None) -> tuple[int, Model]:
         """A better model, if sending symbols to the ends of their ranges gives one."""

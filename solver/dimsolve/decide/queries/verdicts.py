@@ -28,7 +28,7 @@ class Verdicts:
 
     def check(self, claim: Node, explained: bool) -> Verdict:
         engine = self._engine
-        engine.normalizer.reads = reads = set[int]()
+        reads = engine.normalizer.reads = set()
         premises, mark = Premises(engine, self._unverified), self._store.trail.mark()
         try:
             premises.establish(claim)

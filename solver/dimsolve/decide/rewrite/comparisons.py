@@ -6,7 +6,20 @@ from dimsolve.decide.bounds.intervals import Intervals
 from dimsolve.expr.normal import interval as I
 from dimsolve.expr.normal import poly as P
 from dimsolve.expr.normal.atoms import FLOOR, GROUP, MAX, TRUNC, Atom
-from dimsolve.expr.normal.formula import EQ, GE, LE, NE, Formula, Literal, conjoin, disjoin, negate, opposite
+from dimsolve.expr.normal.formula import (
+    EQ,
+    GE,
+    LE,
+    NE,
+    OR,
+    Formula,
+    Literal,
+    conjoin,
+    disjoin,
+    junction,
+    negate,
+    opposite,
+)
 from dimsolve.expr.normal.poly import Poly
 from dimsolve.store.store import Store
 
@@ -42,6 +55,18 @@ class Comparisons:
 
     def broadcastable(self, left: Poly, right: Poly) -> Formula:
         return disjoin([self.equal(left, 1), self.equal(right, 1), self.equal(P.subtract(left, right))])
+
+    def broadcastable_symbols(self, first: int, second: int) -> Formula:
+        """The same for two distinct symbols, with far less work where nothing simplifies it."""
+        store = self._store
+        ranges = store.range_of(first), store.range_of(second)
+        if I.is_empty(I.intersect(*ranges)):
+            return self.broadcastable(P.of_atom(first), P.of_atom(second))
+        parts = [Literal(EQ, store.terms.factored({(first,): 1, (second,): -1})[1], 0)]
+        for symbol, interval in zip((first, second), ranges, strict=True):
+            if I.contains(interval, 1):
+                parts.append(Literal(EQ, store.terms.factored({(symbol,): 1})[1], 1))
+        return junction(OR, parts) if len(parts) > 1 else parts[0]
 
     def simplified(self, literal: Literal) -> Formula:
         """The same object if there is nothing simpler."""

@@ -77,7 +77,9 @@ class MaxSelect:
         )
 
     def _undominated(self, operands: list[Poly]) -> list[Poly]:
-        intervals = [self._intervals.of(operand) for operand in operands]
+        if len(operands) == 1:
+            return operands
+        intervals = list(map(self._intervals.of, operands))
         floor = I.maximum(intervals)[0]
         if floor is not None:
             highest = [span[0] for span in intervals].index(floor)
@@ -92,11 +94,11 @@ class MaxSelect:
 
     def _max_operands(self, poly: Poly) -> list[Poly]:
         """`c*max(a, b) + r` is the greater of `c*a + r` and `c*b + r`, for c > 0."""
-        nested = [m for m, c in poly.items() if len(m) == 1 and c > 0 and self._terms.atoms[m[0]].kind is MAX]
-        if len(nested) != 1 or len(poly) - (() in poly) > 1:
+        monomial = max(poly) if len(poly) - (() in poly) == 1 else ()
+        if len(monomial) != 1 or poly[monomial] < 0 or self._terms.atoms[monomial[0]].kind is not MAX:
             return [poly]
         constant = P.constant(poly.get((), 0))
-        return [P.add(constant, arg, poly[nested[0]]) for arg in self._terms.atoms[nested[0][0]].args]
+        return [P.add(constant, arg, poly[monomial]) for arg in self._terms.atoms[monomial[0]].args]
 
     def _operands(self, poly: Poly, kind: Kind) -> tuple[Poly, ...]:
         atom = self._terms.sole_atom(poly, kind)

@@ -40,6 +40,7 @@ _Normal = TypeVar("_Normal")
 _MOST_EXPANDED_TERMS = 256
 _HIGHEST_DEGREE = 2048
 _MOST_PAIRED = 12
+_SMALL, _SMALL_NUMBER = 16, 1 << 16
 _BITS_PER_DIGIT = math.log2(10)
 _REMEMBERED = 8_000
 _ARITHMETIC = frozenset({"+", "*", "neg", "**"})
@@ -122,8 +123,12 @@ class Normalizer:
     def refresh_condition(self, condition: Condition) -> Formula:
         if not isinstance(condition, Literal):
             return join(condition.op, map(self.refresh_condition, condition.parts))
-        poly = self._consulted(self.refresh(condition.form.poly))
-        if poly is condition.form.poly:
+        form = condition.form
+        if form.plain and self._definitions.keys().isdisjoint(form.symbols):
+            self.reads |= form.symbols
+            return self._comparisons.simplified(condition)
+        poly = self._consulted(self.refresh(form.poly))
+        if poly is form.poly:
             return self._comparisons.simplified(condition)
         return self._comparisons.compare(condition.op, poly, condition.bound)
 
@@ -183,8 +188,8 @@ class Normalizer:
         if op == "+":
             total: Poly = {}
             for arg in node.args:
-                sign, arg = (-1, arg.args[0]) if arg.op == "neg" else (1, arg)
-                P.accumulate(total, self._term(arg.args) if arg.op == "*" else self.poly(arg), sign)
+                sign, term = (-1, arg.args[0]) if arg.op == "neg" else (1, arg)
+                P.accumulate(total, self._term(term.args) if term.op == "*" else self.poly(term), sign)
             return total
         if op == "*":
             return self._term(node.args)
@@ -210,6 +215,8 @@ class Normalizer:
 
     def _product(self, factors: list[Poly]) -> Poly:
         """A product that would expand hugely keeps its sums whole."""
+        if len(factors) == 2 and _is_small(factors[0]) and _is_small(factors[1]):
+            return P.multiply(*factors)
         terms = math.prod(map(len, factors))
         if terms > _MOST_EXPANDED_TERMS and terms > max(map(len, factors)):
             factors = [self._grouped(factor) if len(factor) > 1 else factor for factor in factors]
@@ -318,3 +325,11 @@ class Normalizer:
             self._max_select.broadcast(operands, defined=False) for operands in (sizes, mirrored)
         )
         return self._comparisons.equal(P.add(greatest, mirrored_least), 2)
+
+
+def _is_small(poly: Poly) -> bool:
+    """Whether the product of two such is sure to be within every limit."""
+    for monomial, coefficient in poly.items():
+        if len(monomial) > _SMALL or not -_SMALL_NUMBER < coefficient < _SMALL_NUMBER:
+            return False
+    return len(poly) <= _SMALL

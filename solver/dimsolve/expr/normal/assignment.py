@@ -33,7 +33,7 @@ class Assignment(dict[int, int]):
         if atom.kind is SYMBOL:
             value = self._base(id)
         else:
-            for inner in self._terms.footing(atom) if atom.height > 1 else ():
+            for inner in self._terms.footing(atom) if atom.height > 2 else ():
                 self[inner.id]
             value = self._compute(atom)
             if value.bit_length() > _MOST_BITS:

@@ -8,6 +8,7 @@ Whether the caller's expression is defined is a separate claim (see `definedness
 from __future__ import annotations
 
 import enum
+import itertools
 import math
 import weakref
 from collections.abc import Hashable, Iterable
@@ -119,15 +120,20 @@ class AtomTable:
     def _new_compound(self, kind: Kind, args: tuple[Poly, ...], condition: Condition | None) -> Atom:
         id = len(self.atoms)
         inside = (*args, *[part.form.poly for part in condition.literals()]) if condition else args
-        factors = [self.atoms[factor] for poly in inside for monomial in poly for factor in monomial]
-        atom = Atom(id, "", id, _NONE.union(*[factor.symbols for factor in factors]))
-        atom.kind, atom.args, atom.condition, atom.inside = kind, args, condition, inside
-        atom.compounds = frozenset((id,)).union(*[factor.compounds for factor in factors])
-        atom.partial = kind is BROADCAST or (kind in (FLOOR, TRUNC, MOD, TRUNCMOD) and not P.value_of(args[1]))
-        atom.size = sum([factor.size for factor in factors]) + sum([() in poly for poly in inside])
-        atom.height = 1 + max([factor.height for factor in factors], default=0)
-        if atom.height > _TALLEST:
+        symbols: set[int] = set()
+        compounds, size, height = {id}, 0, 0
+        for poly in inside:
+            size += () in poly
+            for factor in map(self.atoms.__getitem__, itertools.chain(*poly)):
+                symbols |= factor.symbols
+                compounds |= factor.compounds
+                size, height = size + factor.size, max(height, factor.height)
+        if height >= _TALLEST:
             raise RecursionError
+        atom = Atom(id, "", id, frozenset(symbols))
+        atom.kind, atom.args, atom.condition, atom.inside = kind, args, condition, inside
+        atom.compounds, atom.size, atom.height = frozenset(compounds), size, height + 1
+        atom.partial = kind is BROADCAST or (kind in (FLOOR, TRUNC, MOD, TRUNCMOD) and not P.value_of(args[1]))
         return atom
 
     def footing(self, atom: Atom) -> list[Atom]:
