@@ -15,7 +15,7 @@ from dimsolve.expr.normal.formula import EQ, GE, LE, Condition, Formula, Junctio
 from dimsolve.expr.pretty.writer import Writer
 from dimsolve.expr.syntax import Node, conjuncts, equated, within
 from dimsolve.expr.syntax.definedness import conditions
-from dimsolve.expr.syntax.printer import show, show_name
+from dimsolve.expr.syntax.printer import show_name
 from dimsolve.results import Accepted, Substitution
 from dimsolve.store.ledger import Entry
 
@@ -123,13 +123,12 @@ class Facts:
 
     def _mention(self, claim: Node) -> None:
         """A new symbol that the claim defines by a compound expression counts as the newest."""
-        ledger = self._store.ledger
-        new, defined = [name for name in claim.names if name not in ledger.ages], set()
-        for part in conjuncts(claim) if len(new) > 1 and claim.height > 1 else ():
+        defined = set()
+        for part in conjuncts(claim) if claim.height > 1 and len(claim.names) > 1 else ():
             for side, other in equated(part):
                 if side.op == "name" and other.args and other.names:
                     defined.add(side.value)
-        ledger.mention(sorted(new, key=defined.__contains__) if defined else new)
+        self._store.ledger.mention(sorted(claim.names, key=defined.__contains__) if defined else claim.names)
 
     def _add(self, claim: Node, written_size: int) -> bool:
         """Add the claim to the store, and say whether it was shown to hold already."""
@@ -222,7 +221,8 @@ class Facts:
         terms, found = self._store.terms, []
         for symbol, definition in eliminated:
             atom = terms.atoms[symbol]
-            if atom.owner not in [terms.atoms[other].owner for other in terms.symbols_of(definition)]:
-                value = P.offset(P.scale(definition, atom.modulus), atom.remainder) if atom.modulus > 1 else definition
-                found.append(Substitution(atom.name, show(self._writer.write(value))))
+            if terms.multipliers and any(terms.atoms[id].owner == atom.owner for id in terms.symbols_of(definition)):
+                continue
+            value = P.offset(P.scale(definition, atom.modulus), atom.remainder) if atom.modulus > 1 else definition
+            found.append(Substitution(atom.name, self._writer.text(value)))
         return tuple(found)

@@ -34,8 +34,7 @@ class Clock:
         trail.append(self.history, stamp)
         if anchor is not None:
             trail.set(self._local, anchor, stamp)
-        for symbol in symbols:
-            trail.set(self._nearby, symbol, stamp)
+        trail.set_all(self._nearby, symbols, stamp)
         self.scratch.clear()
 
     def position(self, stamp: int) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 _Key = TypeVar("_Key")
@@ -97,6 +97,11 @@ class Trail:
         self._log += table, key, table.get(key, _ABSENT)
         table[key] = value
 
+    def set_all(self, table: dict[_Key, _Value], keys: Iterable[_Key], value: _Value) -> None:
+        for key in keys:
+            self._log += table, key, table.get(key, _ABSENT)
+            table[key] = value
+
     def delete(self, table: dict[_Key, _Value], key: _Key) -> None:
         self._log += table, key, table.pop(key)
 
@@ -106,10 +111,13 @@ class Trail:
 
     def file(self, index: dict[_Key, list[_Value]], key: _Key, item: _Value) -> None:
         """Append to the list under `key`."""
-        if key in index:
-            self.append(index[key], item)
+        items = index.get(key)
+        if items is None:
+            self._log += index, key, _ABSENT
+            index[key] = [item]
         else:
-            self.set(index, key, [item])
+            self._log += items, None, _APPENDED
+            items.append(item)
 
     def undo(self, mark: int) -> None:
         log, length = self._log, mark - self._forgotten

@@ -284,4 +284,4 @@ class Propagator:
 
     def _define(self, symbol: int, definition: Poly) -> None:
         self._store.equalities.define(symbol, definition)
-        self._woken.update(self._constraints.using(symbol))
+        self._woken |= self._constraints.using(symbol)

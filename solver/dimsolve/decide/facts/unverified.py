@@ -55,7 +55,7 @@ class Unverified:
 
     def clear(self) -> None:
         """The sample satisfies what was set aside."""
-        for name in self.names.keys() - self._hopeless.keys():
+        for name in [name for name in self.names if name not in self._hopeless]:
             self._store.trail.delete(self.names, name)
         for symbol in list(self._suspects):
             self._store.trail.delete(self._suspects, symbol)

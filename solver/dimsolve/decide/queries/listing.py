@@ -89,7 +89,7 @@ class Listing:
             poly = self._poly(node)
             key = P.key(poly)
             if key not in members:
-                members[key] = {show(self._writer.write(poly)): None}
+                members[key] = {self._writer.text(poly): None}
             members[key][show_name(node.value) if node.op == "name" else show(node)] = None
             return root(key)
 
@@ -124,7 +124,7 @@ class Listing:
         return P.value_of(self._poly(expr)) is None
 
     def _shown(self, expr: Node) -> str:
-        return show(self._writer.write(self._poly(expr)))
+        return self._writer.text(self._poly(expr))
 
 
 def _parts(claim: Node) -> list[Node]:

@@ -58,14 +58,14 @@ class Comparisons:
 
     def broadcastable_symbols(self, first: int, second: int) -> Formula:
         """The same for two distinct symbols, with far less work where nothing simplifies it."""
-        store = self._store
-        ranges = store.range_of(first), store.range_of(second)
+        terms, (older, newer) = self._store.terms, sorted((first, second))
+        ranges = self._store.range_of(older), self._store.range_of(newer)
         if I.is_empty(I.intersect(*ranges)):
-            return self.broadcastable(P.of_atom(first), P.of_atom(second))
-        parts = [Literal(EQ, store.terms.factored({(first,): 1, (second,): -1})[1], 0)]
-        for symbol, interval in zip((first, second), ranges, strict=True):
+            return self.broadcastable(P.of_atom(older), P.of_atom(newer))
+        parts = [Literal(EQ, terms.form((((older,), -1), ((newer,), 1))), 0)]
+        for symbol, interval in (older, ranges[0]), (newer, ranges[1]):
             if I.contains(interval, 1):
-                parts.append(Literal(EQ, store.terms.factored({(symbol,): 1})[1], 1))
+                parts.append(Literal(EQ, terms.form((((symbol,), 1),)), 1))
         return junction(OR, parts) if len(parts) > 1 else parts[0]
 
     def simplified(self, literal: Literal) -> Formula:

@@ -145,24 +145,25 @@ class AtomTable:
     def factored(self, poly: Poly) -> tuple[int, Form]:
         """`(times, form)`, whose product is `poly` less its constant term. `poly` is not a constant."""
         times, key = _scaled_key(poly)
-        form = self._forms.get(key)
-        if form is None:
-            if len(self._forms) > self._most_forms:
-                self._drop_unused_forms()
-            form = self._forms[key] = self._new_form(key, poly, times)
-        return times, form
+        return times, self._forms.get(key) or self._new_form(key)
+
+    def form(self, key: FormKey) -> Form:
+        return self._forms.get(key) or self._new_form(key)
 
     def existing_form(self, poly: Poly) -> tuple[int, Form | None]:
         times, key = _scaled_key(poly)
         return times, self._forms.get(key)
 
-    def _new_form(self, key: FormKey, poly: Poly, times: int) -> Form:
-        poly = P.shrink(P.variable_part(poly), times)
+    def _new_form(self, key: FormKey) -> Form:
+        if len(self._forms) > self._most_forms:
+            self._drop_unused_forms()
+        poly = dict(key)
         symbols, plain = self.symbols_of(poly), True
         for monomial in poly:
             if len(monomial) > 1 or monomial[0] not in symbols:
                 plain = False
-        return Form(key, poly, symbols, self.youngest(symbols), plain)
+        form = self._forms[key] = Form(key, poly, symbols, self.youngest(symbols), plain)
+        return form
 
     def _drop_unused_forms(self) -> None:
         """A table of weak references would do this by itself, but costs more than the forms do."""
@@ -215,12 +216,11 @@ class AtomTable:
             degrees[atom.id] = max(map(of, atom.inside))
         return max(map(of, polys), default=0)
 
-    def youngest(self, symbols: Iterable[int]) -> int:
-        atoms, found = self.atoms, (-1, -1)
-        for symbol in symbols:
-            if (age := (atoms[symbol].owner, symbol)) > found:
-                found = age
-        return found[1]
+    def youngest(self, symbols: frozenset[int]) -> int:
+        newest = max(symbols)
+        if self.atoms[newest].owner == newest:  # the solver's own symbols are as old as their owners
+            return newest
+        return max([(self.atoms[symbol].owner, symbol) for symbol in symbols])[1]
 
     def has_guarded_part(self, poly: Poly) -> bool:
         """Whether it has a `select`, and something that a `select` could be keeping from being undefined."""

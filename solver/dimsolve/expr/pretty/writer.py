@@ -12,7 +12,7 @@ from dimsolve.expr.normal.formula import GE, LE, Condition, Junction, Literal
 from dimsolve.expr.normal.poly import Poly, PolyKey
 from dimsolve.expr.pretty.alternatives import Alternatives
 from dimsolve.expr.pretty.factoring import Factoring, Signed, name_order, reading_order
-from dimsolve.expr.syntax import Node, integer, symbol, total
+from dimsolve.expr.syntax import Node, integer, show, show_name, symbol
 
 _OPS = {FLOOR: "//", MOD: "%", TRUNC: "truncdiv", TRUNCMOD: "truncmod", BROADCAST: "broadcast"}
 _MOST_REWRITTEN_TERMS = 24
@@ -45,7 +45,17 @@ class Writer:
             self._factoring.known.clear()
             self._is_contingent = False
         self._rewrites_left = _MOST_REWRITES_WEIGHED
-        return self._sum_of_names(poly) or self._tree(poly)
+        return self._tree(poly)
+
+    def text(self, poly: Poly) -> str:
+        """Most substitutions are one name or a sum of names, which has no other form and needs no tree."""
+        names = []
+        for monomial, coefficient in poly.items():
+            atom = self._terms.atoms[monomial[0]] if len(monomial) == coefficient == 1 else None
+            if atom is None or atom.kind is not SYMBOL or atom.modulus > 1:
+                return show(self.write(poly))
+            names.append(atom.name)
+        return " + ".join(map(show_name, sorted(names, key=name_order) if len(names) > 1 else names)) or "0"
 
     def _positive(self, poly: Poly) -> bool:
         self._is_contingent = True
@@ -54,19 +64,13 @@ class Writer:
     def _tree(self, poly: Poly) -> Node:
         if len(poly) == (() in poly):
             return integer(poly.get((), 0))
+        if (atom := self._terms.sole_atom(poly, SYMBOL)) and atom.modulus == 1:
+            return symbol(atom.name)
         key = P.key(poly)
         tree = self._trees.get(key)
         if tree is None:
             tree = self._trees[key] = self._shortest(self._in_named_symbols(poly))
         return tree
-
-    def _sum_of_names(self, poly: Poly) -> Node | None:
-        """Most substitutions are one name or a sum of names, which has no other form."""
-        atoms = [self._terms.atoms[m[0]] for m, c in poly.items() if c == 1 and len(m) == 1]
-        names = [atom.name for atom in atoms if atom.kind is SYMBOL and atom.modulus == 1]
-        if len(names) != len(poly):
-            return None
-        return total(map(symbol, sorted(names, key=name_order) if len(names) > 1 else names))
 
     def _shortest(self, poly: Poly) -> Node:
         best = self._factoring.tree(poly)
