@@ -51,11 +51,9 @@ class Differences:
             slacks, room = self._followers(start, direction, gap)
             if slacks.get(other_end, gap) < room:
                 return False
-            if room == gap:
-                slacks, room = self._with_headroom(start, other_end, direction, slacks, gap)
-            for symbol, slack in slacks.items():
-                if slack < room:
-                    self._point.move(symbol, self._point[symbol] + direction * (room - slack))
+            self._shift(slacks, room, direction)
+            if room == gap and len(slacks) > _SHORT_CHAIN:
+                self._make_headroom(start, direction, gap, len(slacks))
         return self._point[lower] + distance <= self._point[upper]
 
     def ceiling(self, poly: Poly) -> int | None:
@@ -72,18 +70,18 @@ class Differences:
             between = min([between, *[slacks[other] for other in directions if other != symbol and other in slacks]])
         return self._point.value(poly) + min(rooms, between) if min(rooms, between) < _FAR else None
 
-    def _with_headroom(
-        self, start: int, other_end: int, direction: int, slacks: dict[int, int], gap: int
-    ) -> tuple[dict[int, int], int]:
+    def _make_headroom(self, start: int, direction: int, gap: int, length: int) -> None:
         """Move a long chain further than it must go, so that adding to its end does not move it every time."""
-        room, length = gap, _SHORT_CHAIN
-        while len(slacks) > length:
-            length = 2 * len(slacks)
-            further, more_room = self._followers(start, direction, gap * length)
-            if other_end in further:
-                break
-            slacks, room = further, more_room
-        return slacks, room
+        while True:
+            slacks, room = self._followers(start, direction, 2 * length * gap)
+            if len(slacks) <= 2 * length:
+                return self._shift(slacks, room, direction)
+            length = len(slacks)
+
+    def _shift(self, slacks: dict[int, int], amount: int, direction: int) -> None:
+        for symbol, slack in slacks.items():
+            if slack < amount:
+                self._point.move(symbol, self._point[symbol] + direction * (amount - slack))
 
     def _followers(self, start: int, direction: int, amount: int) -> tuple[dict[int, int], int]:
         """The symbols that moving `start` pushes, each with its slack, and how much of `amount` the ranges allow."""

@@ -190,9 +190,12 @@ class Propagator:
             self._incoming.appendleft(Literal(op, form, bound))
 
     def _narrow(self, symbol: int, interval: Interval) -> None:
-        before = self._store.range_of(symbol)
-        self._store.set_range(symbol, interval)
-        users = self._constraints.using(symbol)
+        store, users = self._store, self._constraints.using(symbol)
+        before, value = store.range_of(symbol), store.value_of(symbol)
+        store.set_range(symbol, interval)
+        if len(users) > _MOST_WOKEN and (moved := store.value_of(symbol) - value) and all(map(is_difference, users)):
+            # Each move has all its users checked, so it goes far enough for the next ones too.
+            store.set_value(symbol, I.clamp(interval, value + moved * len(users)))
         settles_broadcasts = I.contains(before, 1) and not I.contains(interval, 1)
         if self._derives and (len(users) <= _MOST_WOKEN or settles_broadcasts):
             self._woken.update(users)
