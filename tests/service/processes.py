@@ -12,8 +12,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from dimsolve.client.connection import Connection, ServiceError
+
 ROOT = Path(__file__).parents[2]
-SERVE = "import sys; from dimsolve_app.server import serve; serve(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))"
 
 
 def free_port():
@@ -43,12 +44,13 @@ def answers(port, path="/healthz"):
 class Service:
     """`dimsolve serve`. Keywords are settings: `max_ops=10` is `DIMSOLVE_MAX_OPS=10`."""
 
-    def __init__(self, folder, workers=1, prefix=(), **settings):
+    def __init__(self, folder, workers=1, prefix=(), socket=None, **settings):
         self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"unix://{socket}" if socket else f"http://127.0.0.1:{self.port}"
         self.log_path = Path(folder) / f"service-{self.port}.log"
         self.settings = {"database_url": f"sqlite:///{Path(folder) / 'contexts.db'}", **settings}
-        self.command = [*prefix, sys.executable, "-c", SERVE, "127.0.0.1", str(self.port), str(workers)]
+        address = f"--socket={socket}" if socket else f"--port={self.port}"
+        self.command = [*prefix, sys.executable, "-m", "dimsolve_app", "serve", address, f"--workers={workers}"]
         self.process = None
 
     def start(self):
@@ -56,7 +58,7 @@ class Service:
         environment |= {f"DIMSOLVE_{name.upper()}": str(value) for name, value in self.settings.items()}
         with self.log_path.open("ab") as log:
             self.process = subprocess.Popen(self.command, env=environment, stdout=log, stderr=log)
-        wait_until(lambda: self.process.poll() is not None or answers(self.port), what="the service")
+        wait_until(lambda: self.process.poll() is not None or self._is_up(), what="the service")
         if self.process.poll() is not None:
             raise RuntimeError(f"the service did not start:\n{self.log_path.read_text()}")
         return self
@@ -69,6 +71,18 @@ class Service:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def get(self, path):
+        with contextlib.closing(Connection(self.url, None, timeout=20, retries=0)) as connection:
+            return connection.get_text(path)
+
+    def metric(self, series):
+        """The sum of the samples whose name and labels start so."""
+        return sum(float(line.split()[-1]) for line in self.get("/metrics").splitlines() if line.startswith(series))
+
+    def _is_up(self):
+        with contextlib.suppress(ServiceError):
+            return self.get("/healthz")
 
     def children(self):
         """The ids of its worker processes (Linux)."""
