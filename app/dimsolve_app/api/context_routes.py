@@ -125,6 +125,8 @@ async def _apply(
         receipt = read_receipt(request, document, batch.may_change, job)
         return service.contexts.once(receipt, lambda: service.contexts.apply(head, batch, render, receipt, job), job)
 
+    if b"idempotency-key" in exchange_of(request).headers:  # it will write, so a try on the event loop is wasted
+        return respond(request, await service.jobs.run_on_thread(work, request.receive, len(body)))
     return respond(request, await service.jobs.run(work, len(body), request.receive))
 
 

@@ -19,7 +19,7 @@ async def healthz(request: Request) -> Response:
 
 
 async def readyz(request: Request) -> Response:
-    await service_of(request).contexts.check_database()
+    await service_of(request).contexts.check_writes()
     return JSONResponse({"status": "ok"})
 
 
@@ -35,7 +35,7 @@ ROUTES = [
         "/readyz",
         "readyz",
         "operations",
-        "Whether the database answers.",
+        "Whether the database answers, and takes a write.",
         readyz,
         {JSON: Health},
         problems=(503,),

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import re
 import secrets
+import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -24,6 +26,7 @@ from dimsolve_app.storage.heads import head_reader
 from dimsolve_app.storage.records import Head, LoggedOp, Receipt, Reply, encode_change
 from dimsolve_app.storage.store import KeyTaken, Store
 
+_TRIAL_SECONDS = 1
 _ID = re.compile("[0-9a-f]{32}")
 
 
@@ -45,6 +48,7 @@ class Contexts:
         self._cache = ContextCache(settings.cache_contexts, settings.cache_bytes)
         self._copies = Copies(self._store, self._cache, self._limits)
         self._writer = Writer(self._store, self._copies)
+        self._next_trial = 0.0
         self.expiry = Expiry(self._store, self._cache, settings.context_idle_seconds)
 
     async def find(self, context_id: str, owner: str) -> Head | None:
@@ -57,6 +61,13 @@ class Contexts:
 
     async def check_database(self) -> None:
         await self._heads.read("")
+
+    async def check_writes(self) -> None:
+        """Anyone may ask, so while all is well a write is tried only now and then."""
+        await self.check_database()
+        if self._database.last_write_failed or time.monotonic() > self._next_trial:
+            self._next_trial = time.monotonic() + _TRIAL_SECONDS
+            await asyncio.to_thread(self._store.try_a_write)
 
     async def close(self) -> None:
         await self._heads.close()
@@ -85,7 +96,7 @@ class Contexts:
         if head is None:
             raise context_not_found()
         if batch.may_change:
-            return self._writer.change(head.id, batch, render, receipt, job)
+            return self._writer.change(head, batch, render, receipt, job)
         return self._writer.keep(receipt, self._writer.ask(head, batch, render, job))
 
     def view(self, head: Head, show: Callable[[Context, int], str], job: Job) -> Reply:

@@ -56,14 +56,14 @@ class Writer:
             copy.asked_bytes += batch.size
             return _reply(copy.version, run_batch(copy.context, batch, job), render)
 
-    def change(self, context_id: str, batch: Batch, render: Render, receipt: Receipt | None, job: Job) -> Reply:
+    def change(self, head: Head, batch: Batch, render: Render, receipt: Receipt | None, job: Job) -> Reply:
         """Apply a batch that has facts or scope ops. If it leaves any, they and the reply are stored together."""
         job.will_block()
-        writer = new_stamp()
+        context_id, writer = head.id, new_stamp()
         with self._turn(context_id, job), contextlib.ExitStack() as reservations:
             while True:
                 started = time.monotonic()
-                with self._copies.borrow(self._head(context_id), job) as copy:
+                with self._copies.borrow(head, job) as copy:
                     try:
                         reply = self._try(context_id, copy, batch, render, writer, receipt, job)
                         reservations.pop_all()  # the append ended them
@@ -74,6 +74,7 @@ class Writer:
                 metrics.WRITE_RACES.inc()
                 self._reserve(context_id, writer, _LEAST_RESERVATION_SECONDS + 2 * (time.monotonic() - started), job)
                 reservations.callback(self._store.reserve, context_id, writer, seconds=0)
+                head = self._head(context_id)
 
     def keep(self, receipt: Receipt | None, reply: Reply) -> Reply:
         """Store the reply to a request that changed nothing."""

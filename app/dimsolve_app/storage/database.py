@@ -1,15 +1,21 @@
-"""Connections and transactions, and what differs between SQLite and PostgreSQL."""
+"""Connections and transactions, and what differs between SQLite and PostgreSQL.
+
+SQLAlchemy writes each statement once and pools the connections. Running a statement through it
+would take several times as long as the commit does, so that is left to the driver.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy
-from sqlalchemy import Connection, Engine, event, exc
+from sqlalchemy import ClauseElement, Engine, PoolProxiedConnection, event, exc
+from sqlalchemy.engine.interfaces import DBAPICursor
 
 from dimsolve_app.storage.tables import metadata
 
@@ -31,6 +37,27 @@ class DatabaseUnavailable(Exception):
     """The database did not answer. If this was a commit, it may or may not have happened."""
 
 
+class DuplicateKey(Exception):
+    """A row with this key exists. The transaction cannot go on."""
+
+
+class Session:
+    """One transaction."""
+
+    def __init__(self, database: Database, cursor: DBAPICursor) -> None:
+        self._database = database
+        self._cursor = cursor
+
+    def change(self, statement: ClauseElement, /, **values: Any) -> int:
+        """The number of rows changed."""
+        text, constants = self._database.compiled(statement)
+        try:
+            self._cursor.execute(text, constants | values)
+        except self._database.driver.IntegrityError:
+            raise DuplicateKey from None
+        return self._cursor.rowcount
+
+
 class Database:
     """Thread-safe. The tables are created on first use, so the service may start before its database."""
 
@@ -44,13 +71,16 @@ class Database:
             self.url = parsed.set(drivername="postgresql+psycopg", query=_POSTGRES_DEFAULTS | dict(parsed.query))
             self._engine = _pooled_engine(self.url, pool_pre_ping=True)
         self.dialect = self._engine.dialect
+        self.driver = self.dialect.loaded_dbapi
         self.prepared = False
+        self.last_write_failed = False
+        self._compiled: dict[ClauseElement, tuple[str, dict[str, Any]]] = {}
         self._sqlite_writer = threading.Lock()
 
     def prepare(self) -> None:
         if self.prepared:
             return
-        with _outages_named():
+        with self._outages_named():
             if self.is_sqlite:
                 Path(self.url.database or "").parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with self._engine.begin() as connection:
@@ -60,23 +90,55 @@ class Database:
                 metadata.create_all(connection)
         self.prepared = True
 
-    @contextlib.contextmanager
-    def reading(self) -> Iterator[Connection]:
-        self.prepare()
-        with _outages_named(), self._engine.connect() as connection:
-            yield connection
+    def compiled(self, statement: ClauseElement) -> tuple[str, dict[str, Any]]:
+        """A statement's SQL, and the values of the parameters that it fixes itself."""
+        if statement not in self._compiled:
+            sql = statement.compile(dialect=self.dialect)
+            self._compiled[statement] = str(sql), dict(sql.params or {})
+        return self._compiled[statement]
+
+    def read(self, query: ClauseElement, /, **values: Any) -> Sequence[Any]:
+        text, constants = self.compiled(query)
+        with self._connected() as connection:
+            cursor = connection.cursor()
+            cursor.execute(text, constants | values)
+            return cursor.fetchall()
 
     @contextlib.contextmanager
-    def writing(self) -> Iterator[Connection]:
+    def writing(self) -> Iterator[Session]:
         """One transaction, durable once the block ends."""
-        self.prepare()
-        with _outages_named(), self._turn_to_write(), self._engine.begin() as connection:
-            if not self.is_sqlite:  # a replica that freezes in a transaction must not hold its rows for ever
-                connection.exec_driver_sql(_WRITE_TIMEOUTS)
-            yield connection
+        try:
+            with self._turn_to_write(), self._connected() as connection:
+                cursor = connection.cursor()
+                if not self.is_sqlite:  # a replica that freezes in a transaction must not hold its rows for ever
+                    cursor.execute(_WRITE_TIMEOUTS)
+                yield Session(self, cursor)
+                connection.commit()
+        except DatabaseUnavailable:
+            self.last_write_failed = True
+            raise
+        self.last_write_failed = False
 
     def close(self) -> None:
         self._engine.dispose()
+
+    @contextlib.contextmanager
+    def _connected(self) -> Iterator[PoolProxiedConnection]:
+        """The pool rolls back whatever is not committed."""
+        self.prepare()
+        with self._outages_named(), contextlib.closing(self._engine.raw_connection()) as connection:
+            try:
+                yield connection
+            except self.driver.Error:
+                connection.invalidate()
+                raise
+
+    @contextlib.contextmanager
+    def _outages_named(self) -> Iterator[None]:
+        try:
+            yield
+        except (exc.DBAPIError, exc.TimeoutError, self.driver.Error, OSError) as error:
+            raise DatabaseUnavailable(str(getattr(error, "orig", error))) from error
 
     @contextlib.contextmanager
     def _turn_to_write(self) -> Iterator[None]:
@@ -94,25 +156,15 @@ class Database:
 
 def _pooled_engine(url: sqlalchemy.URL, **options: object) -> Engine:
     return sqlalchemy.create_engine(
-        url, pool_size=8, max_overflow=0, pool_timeout=2 * WAIT_SECONDS, hide_parameters=True, **options
+        url, pool_size=8, max_overflow=0, pool_use_lifo=True, pool_timeout=2 * WAIT_SECONDS, hide_parameters=True, **options
     )
 
 
 def _sqlite_engine(url: sqlalchemy.URL) -> Engine:
-    engine = _pooled_engine(url, connect_args={"timeout": WAIT_SECONDS})
+    engine = _pooled_engine(url, connect_args={"timeout": WAIT_SECONDS}, paramstyle="named")
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
         connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
 
     return engine
-
-
-@contextlib.contextmanager
-def _outages_named() -> Iterator[None]:
-    try:
-        yield
-    except exc.IntegrityError:
-        raise
-    except (exc.DBAPIError, exc.TimeoutError, sqlite3.Error, OSError) as error:
-        raise DatabaseUnavailable(str(getattr(error, "orig", error))) from error

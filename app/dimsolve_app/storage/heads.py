@@ -1,8 +1,7 @@
 """Reading a context's head from the event loop.
 
-Every request does this, so that no reply comes from a stale cache. A hop to a thread, or SQLAlchemy's
-execution layer, would each cost more than the rest of an easy question, so the compiled query goes
-straight to the driver.
+Every request does this, so that no reply comes from a stale cache. A hop to a thread would cost more
+than the rest of an easy question.
 """
 
 from __future__ import annotations
@@ -40,12 +39,12 @@ class _SqliteHeads:
     def __init__(self, database: Database) -> None:
         database.prepare()
         self._store = Store(database)
-        self._query = str(HEAD_QUERY.compile(dialect=database.dialect))
+        self._query = database.compiled(HEAD_QUERY)[0]
         self._connection = sqlite3.connect(database.url.database or "", timeout=0)
 
     async def read(self, context_id: str) -> Head | None:
         try:
-            rows = self._connection.execute(self._query, (context_id,)).fetchall()
+            rows = self._connection.execute(self._query, {"context": context_id}).fetchall()
         except sqlite3.Error:  # busy, as while the log is recovered after a crash: wait where waiting does no harm
             return await asyncio.to_thread(self._store.head, context_id)
         return Head(*rows[0]) if rows else None
@@ -60,7 +59,7 @@ class _PostgresHeads:
 
         self._driver = psycopg
         self._database = database
-        self._query = str(HEAD_QUERY.compile(dialect=database.dialect)).encode()
+        self._query = database.compiled(HEAD_QUERY)[0].encode()
         self._parameters = database.dialect.create_connect_args(database.url)[1]
         self._idle: list[psycopg.AsyncCursor[Any]] = []
         self._slots = asyncio.Semaphore(_POSTGRES_CONNECTIONS)
@@ -92,7 +91,7 @@ class _PostgresHeads:
         # Cancelling a query waits for the server to agree, which a frozen one never does. Hanging up needs nobody.
         watchdog = asyncio.get_running_loop().call_later(WAIT_SECONDS, _hang_up, cursor.connection)
         try:
-            await cursor.execute(self._query, {"id": context_id})
+            await cursor.execute(self._query, {"context": context_id})
             row = await cursor.fetchone()
         except BaseException:
             await cursor.connection.close()

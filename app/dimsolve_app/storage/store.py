@@ -3,25 +3,66 @@
 from __future__ import annotations
 
 import json
+import secrets
 import time
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, exc, insert, or_, select, update
+from sqlalchemy import ClauseElement, Column, Table, bindparam, delete, insert, or_, select, update
 
-from dimsolve_app.storage.database import Database
+from dimsolve_app.storage.database import Database, DuplicateKey, Session
 from dimsolve_app.storage.records import Change, Head, Receipt, Reply
 from dimsolve_app.storage.tables import changes, contexts, replies
 
-_HEADS = select(*(contexts.c[name] for name in Head._fields))
-HEAD_QUERY = _HEADS.where(contexts.c.id == bindparam("id"))
+_SWEEP_ROWS = 100  # per transaction, so that writers are not kept waiting
+_PROBE_BYTES = 32 * 1024  # more than a usual change, since a full disk may have room left for a page or two
 
+
+def _insert(table: Table) -> ClauseElement:
+    return insert(table).values({column: bindparam(column.name) for column in table.c if not column.server_default})
+
+
+def _sweep(key: Column[Any], moment: Column[Any]) -> ClauseElement:
+    is_old = moment < bindparam("before")
+    return delete(key.table).where(key.in_(select(key).where(is_old).limit(_SWEEP_ROWS).correlate(None)), is_old)
+
+
+_IS_THIS = contexts.c.id == bindparam("context")
+_IS_OPEN_TO_WRITER = or_(contexts.c.reserved_by == bindparam("writer"), contexts.c.reserved_until < bindparam("now"))
+_HEADS = select(*(contexts.c[name] for name in Head._fields))
+
+HEAD_QUERY = _HEADS.where(_IS_THIS)
+_OWNED_QUERY = (
+    _HEADS.where(contexts.c.owner == bindparam("owner"), contexts.c.used_at >= bindparam("since"))
+    .where(contexts.c.id > bindparam("after"))
+    .order_by(contexts.c.id)
+    .limit(bindparam("limit"))
+)
 _LOG_QUERY = (
     select(contexts.c.default_min, *(changes.c[name] for name in Change._fields))
     .join_from(contexts, changes)
-    .where(contexts.c.id == bindparam("id"), changes.c.version >= bindparam("since"))
+    .where(_IS_THIS, changes.c.version >= bindparam("since"))
     .order_by(changes.c.version)
 )
-_SWEEP_ROWS = 100  # per transaction, so that writers are not kept waiting
+_REPLY_QUERY = select(replies.c.fingerprint, *(replies.c[name] for name in Reply._fields)).where(
+    replies.c.key == bindparam("key")
+)
+_ADD_CONTEXT, _ADD_CHANGE, _ADD_REPLY = map(_insert, (contexts, changes, replies))
+_ADVANCE = (
+    update(contexts)
+    .where(_IS_THIS, contexts.c.stamp == bindparam("after"), _IS_OPEN_TO_WRITER)
+    .values(version=bindparam("new_version"), stamp=bindparam("new_stamp"), used_at=bindparam("now"))
+    .values(log_bytes=contexts.c.log_bytes + bindparam("added"), reserved_until=0)
+)
+_RESERVE = (
+    update(contexts)
+    .where(_IS_THIS, _IS_OPEN_TO_WRITER)
+    .values(reserved_by=bindparam("writer"), reserved_until=bindparam("until"))
+)
+_TOUCH = update(contexts).where(_IS_THIS).values(used_at=bindparam("now"))
+_DELETE_CONTEXT = delete(contexts).where(_IS_THIS)
+_DELETE_REPLY = delete(replies).where(replies.c.key == bindparam("key"))
+_SWEEP_CONTEXTS = _sweep(contexts.c.id, contexts.c.used_at)
+_SWEEP_REPLIES = _sweep(replies.c.key, replies.c.expires_at)
 
 
 class KeyTaken(Exception):
@@ -31,107 +72,93 @@ class KeyTaken(Exception):
 class Store:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._probe = Receipt(secrets.token_hex(32), fingerprint="", keep_seconds=0)
 
     def head(self, context_id: str) -> Head | None:
-        with self._database.reading() as connection:
-            row = connection.execute(HEAD_QUERY, {"id": context_id}).first()
-        return None if row is None else Head(*row)
+        rows = self._database.read(HEAD_QUERY, context=context_id)
+        return Head(*rows[0]) if rows else None
 
     def heads(self, owner: str, used_since: float, after: str, limit: int) -> list[Head]:
         """An owner's contexts with an id above `after`, in order."""
-        wanted = contexts.c.owner == owner, contexts.c.used_at >= used_since, contexts.c.id > after
-        with self._database.reading() as connection:
-            return [Head(*row) for row in connection.execute(_HEADS.where(*wanted).order_by("id").limit(limit))]
+        rows = self._database.read(_OWNED_QUERY, owner=owner, since=used_since, after=after, limit=limit)
+        return [Head(*row) for row in rows]
 
     def log(self, context_id: str, since: int = 0) -> tuple[int | None, list[Change]]:
         """The context's `default_min`, and its changes from version `since` on. A missing context has none."""
-        with self._database.reading() as connection:
-            rows = connection.execute(_LOG_QUERY, {"id": context_id, "since": since}).all()
-        return json.loads(rows[0].default_min) if rows else None, [Change(*row[1:]) for row in rows]
+        rows = self._database.read(_LOG_QUERY, context=context_id, since=since)
+        return json.loads(rows[0][0]) if rows else None, [Change(*row[1:]) for row in rows]
 
     def create(
         self, context_id: str, owner: str, default_min: int | None, first: Change, receipt: Receipt | None, reply: Reply
     ) -> None:
-        row = {"id": context_id, "owner": owner, "default_min": json.dumps(default_min), "log_bytes": len(first.ops)}
-        with self._database.writing() as connection:
-            _keep_reply(connection, receipt, reply)
-            connection.execute(insert(contexts), row | _head_after(first))
-            connection.execute(insert(changes), {"context_id": context_id, **first._asdict()})
+        head = Head(context_id, owner, first.version, first.stamp, len(first.ops), time.time())
+        with self._database.writing() as session:
+            _keep_reply(session, receipt, reply)
+            session.change(_ADD_CONTEXT, default_min=json.dumps(default_min), **head._asdict())
+            session.change(_ADD_CHANGE, context_id=context_id, **first._asdict())
 
     def append(
         self, context_id: str, after: str, change: Change, writer: str, receipt: Receipt | None, reply: Reply
     ) -> bool:
         """Add a change if `after` is still the last stamp and no other writer has reserved the write."""
-        advance = (
-            update(contexts)
-            .where(contexts.c.id == context_id, contexts.c.stamp == after, _open_to(writer))
-            .values(**_head_after(change), log_bytes=contexts.c.log_bytes + len(change.ops), reserved_until=0)
-        )
-        with self._database.writing() as connection:
-            if not connection.execute(advance).rowcount:
+        head = {"new_version": change.version, "new_stamp": change.stamp, "added": len(change.ops)}
+        with self._database.writing() as session:
+            if not session.change(_ADVANCE, context=context_id, after=after, writer=writer, now=time.time(), **head):
                 return False
-            connection.execute(insert(changes), {"context_id": context_id, **change._asdict()})
-            _keep_reply(connection, receipt, reply)
+            session.change(_ADD_CHANGE, context_id=context_id, **change._asdict())
+            _keep_reply(session, receipt, reply)
         return True
 
     def reserve(self, context_id: str, writer: str, seconds: float) -> bool:
         """Keep other writers out for a time. It serves fairness alone: `append` is safe whatever the clocks say."""
-        claim = update(contexts).where(contexts.c.id == context_id, _open_to(writer))
-        with self._database.writing() as connection:
-            values = {"reserved_by": writer, "reserved_until": time.time() + seconds}
-            return bool(connection.execute(claim.values(values)).rowcount)
+        with self._database.writing() as session:
+            now = time.time()
+            return bool(session.change(_RESERVE, context=context_id, writer=writer, now=now, until=now + seconds))
 
     def delete(self, context_id: str, receipt: Receipt | None, reply: Reply) -> bool:
-        with self._database.writing() as connection:
-            if not connection.execute(delete(contexts).where(contexts.c.id == context_id)).rowcount:
+        with self._database.writing() as session:
+            if not session.change(_DELETE_CONTEXT, context=context_id):
                 return False
-            _keep_reply(connection, receipt, reply)
+            _keep_reply(session, receipt, reply)
         return True
 
     def touch(self, context_id: str) -> None:
-        with self._database.writing() as connection:
-            connection.execute(update(contexts).where(contexts.c.id == context_id).values(used_at=time.time()))
+        with self._database.writing() as session:
+            session.change(_TOUCH, context=context_id, now=time.time())
 
     def keep_reply(self, receipt: Receipt, reply: Reply) -> None:
-        with self._database.writing() as connection:
-            _keep_reply(connection, receipt, reply)
+        with self._database.writing() as session:
+            _keep_reply(session, receipt, reply)
 
     def kept_reply(self, key: str) -> tuple[str, Reply] | None:
         """The fingerprint of the request that first used this key, and its reply."""
-        query = select(replies.c.fingerprint, replies.c.status, replies.c.body, replies.c.version)
-        with self._database.reading() as connection:
-            row = connection.execute(query.where(replies.c.key == key)).first()
-        return None if row is None else (row.fingerprint, Reply(*row[1:]))
+        rows = self._database.read(_REPLY_QUERY, key=key)
+        return (rows[0][0], Reply(*rows[0][1:])) if rows else None
+
+    def try_a_write(self) -> None:
+        """Only a write shows that writes work. It is a reply that has already expired, so the sweep removes it."""
+        with self._database.writing() as session:
+            session.change(_DELETE_REPLY, key=self._probe.key)
+            _keep_reply(session, self._probe, Reply(200, secrets.token_bytes(_PROBE_BYTES)))
 
     def sweep(self, idle_since: float | None) -> None:
         """Delete the replies that have expired, and the contexts not used since `idle_since`."""
-        self._delete_all(replies.c.key, replies.c.expires_at < time.time())
+        self._delete_all(_SWEEP_REPLIES, time.time())
         if idle_since is not None:
-            self._delete_all(contexts.c.id, contexts.c.used_at < idle_since)
+            self._delete_all(_SWEEP_CONTEXTS, idle_since)
 
-    def _delete_all(self, key: Any, expired: ColumnElement[bool]) -> None:
+    def _delete_all(self, some: ClauseElement, before: float) -> None:
         while True:
-            with self._database.reading() as connection:
-                keys = connection.scalars(select(key).where(expired).limit(_SWEEP_ROWS)).all()
-            if not keys:
-                return
-            with self._database.writing() as connection:
-                connection.execute(delete(key.table).where(key.in_(keys), expired))
+            with self._database.writing() as session:
+                if not session.change(some, before=before):
+                    return
 
 
-def _head_after(change: Change) -> dict[str, Any]:
-    return {"version": change.version, "stamp": change.stamp, "used_at": time.time()}
-
-
-def _open_to(writer: str) -> ColumnElement[bool]:
-    return or_(contexts.c.reserved_by == writer, contexts.c.reserved_until < time.time())
-
-
-def _keep_reply(connection: Connection, receipt: Receipt | None, reply: Reply) -> None:
+def _keep_reply(session: Session, receipt: Receipt | None, reply: Reply) -> None:
     if receipt is None:
         return
     row = {"key": receipt.key, "fingerprint": receipt.fingerprint, "expires_at": time.time() + receipt.keep_seconds}
     try:
-        connection.execute(insert(replies), row | reply._asdict())
-    except exc.IntegrityError:
+        session.change(_ADD_REPLY, **row, **reply._asdict())
+    except DuplicateKey:
         raise KeyTaken from None
