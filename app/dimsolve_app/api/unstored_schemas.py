@@ -58,9 +58,17 @@ class KnownStep(BaseModel):
     next: Annotated[str | None, Field(description="The state after an accepted fact or a scope op.")] = None
 
 
+class KnownMove(BaseModel):
+    """Where a fact leads, for a client that already has its result."""
+
+    op: AnyOp
+    next: str
+
+
 class KnownState(BaseModel):
     state: str
     steps: list[KnownStep]
+    moves: list[KnownMove]
 
 
 class UnstoredOpsReply(BaseModel):

@@ -15,10 +15,16 @@ _BYTES_PER_STATE_PASSED = 64  # counted against a window, so that passing over s
 
 
 class Step(NamedTuple):
-    """What an op gave in some state. `next` names the state after it, if it changed anything."""
+    """What an op gave in some state. `next` names the state after it, if it changed anything.
 
-    answer: Answer
+    A fact that was only replayed has no answer, since a client's word for one is not passed on.
+    """
+
+    answer: Answer | None
     next: str | None
+
+
+_UNKNOWN = Step(None, None)
 
 
 @dataclass(slots=True)
@@ -37,25 +43,26 @@ class AnswerCache:
         self._states: OrderedDict[str, _Known] = OrderedDict()
         self.bytes = 0
 
-    def recall(self, state: str, op: str) -> Step | None:
+    def recall(self, state: str, op: str) -> Step:
         with self._lock:
             if (known := self._states.get(state)) is None:
-                return None
+                return _UNKNOWN
             self._states.move_to_end(state)
-            return known.steps.get(op)
+            return known.steps.get(op, _UNKNOWN)
 
     def keep(self, state: str, op: str, step: Step) -> None:
-        weight = _ENTRY_BYTES + len(op) + len(step.answer.text)
+        weight = _ENTRY_BYTES + len(op) + (len(step.answer.text) if step.answer else 0)
         if weight > self._most_bytes:
             return
         with self._lock:
             if (known := self._states.get(state)) is None:
                 known = self._states[state] = _Known()
                 self.bytes += known.weight
-            if op in known.steps:
+            old = known.steps.get(op, _UNKNOWN)
+            if old.answer or old == step:
                 return
             known.steps[op] = step
-            if step.next is not None:
+            if step.next and step.next != old.next:
                 known.successors.append(step.next)
             known.weight += weight
             self.bytes += weight
@@ -87,11 +94,14 @@ class AnswerCache:
 
 def _document(state: str, known: _Known, window: int) -> str:
     """A state is sent once, so it may overrun a small window, though not without limit."""
-    steps, room = [], max(window, 1 << 20)
+    steps: list[str] = []
+    moves: list[str] = []
+    room = max(window, 1 << 20)
     for op, (answer, next_state) in known.steps.items():
-        if (room := room - len(op) - len(answer.text)) < 0:
-            break
         tail = "" if next_state is None else f',"next":"{next_state}"'
-        steps.append(f'{{"op":{op},"result":{answer.text}{tail}}}')
+        text = f'{{"op":{op},"result":{answer.text}{tail}}}' if answer else f'{{"op":{op}{tail}}}'
+        if (room := room - len(text)) < 0:
+            break
+        (steps if answer else moves).append(text)
     metrics.ANSWERS_READ_AHEAD.inc(len(steps))
-    return f'{{"state":"{state}","steps":[{",".join(steps)}]}}'
+    return f'{{"state":"{state}","steps":[{",".join(steps)}],"moves":[{",".join(moves)}]}}'

@@ -135,8 +135,8 @@ class UnstoredContexts:
         after = state.after(op, text, verified)
         if after.facts > self._limits.facts:
             raise InvalidInput(f"a context holds at most {self._limits.facts:,} facts")
-        if is_scope_op:  # so that reading ahead can follow it
-            self._answers.keep(state.name, text, Step(SCOPE_DONE, after.name))
+        if verified:  # so that reading ahead can follow it
+            self._answers.keep(state.name, text, Step(SCOPE_DONE if is_scope_op else None, after.name))
         return after
 
     def _solve(self, cursor: Cursor, walk: _Walk, batch: Batch) -> list[str]:
@@ -186,12 +186,13 @@ class _Walk(Performer):
         for document in batch.ops:
             self.job.tick()
             text = _text(document)
-            if (step := self._answers.recall(self.state.name, text)) is None:
+            answer, next_state = self._answers.recall(self.state.name, text)
+            if answer is None:
                 return []
-            results.append(step.answer.text)
-            if step.next is not None:
-                self.state = self.state.after(document, text, step.answer.verified)
-            elif batch.atomic and not step.answer.ok:
+            results.append(answer.text)
+            if next_state is not None:
+                self.state = self.state.after(document, text, answer.verified)
+            elif batch.atomic and not answer.ok:
                 if len(results) < len(batch.ops):
                     return []  # the ops after it have yet to be checked
                 self.state = start
@@ -200,9 +201,9 @@ class _Walk(Performer):
 
     def perform(self, context: Context, op: Op, arguments: dict[str, Any], document: dict[str, Any]) -> Answer:
         text, before = _text(document), self.state
-        if op.kind == "question" and (step := self._answers.recall(before.name, text)):
+        if op.kind == "question" and (known := self._answers.recall(before.name, text).answer):
             self._hits += 1
-            return step.answer
+            return known
         answer = super().perform(context, op, arguments, document)
         self._misses += 1
         changes = answer.ok and op.kind != "question"

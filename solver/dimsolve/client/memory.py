@@ -1,11 +1,12 @@
 """The answers that still hold. clients/cpp/include/dimsolve/detail/memory.hpp has the same rule: change both together.
 
-| answer                                                      | lasts until                                           |
-| ----------------------------------------------------------- | ----------------------------------------------------- |
-| `always`, `never`, a resolved constant                      | it is undone, a range widens, or a fact is unverified |
-| `sometimes`, exact bounds                                   | the next fact that is not implied                     |
-| the rest; any with `requires`, `given`, `loops` or `explain` | the next fact                                        |
-| one that is unverified, or cut short by the deadline        | it is not kept                                        |
+- `always`, `never` and a resolved constant last until they are undone, a range widens, or a fact is unverified.
+- `sometimes` and exact bounds last until the next fact that is not implied.
+- The rest, and any with `requires`, `given`, `loops` or `explain`, last until the next fact.
+- One that is unverified, or cut short by the deadline, is not kept.
+
+A compiler enters the same loop nest again and again. So a fact that was undone is remembered too, with the answers
+that followed it, and stating it again from the same place brings them back.
 """
 
 from __future__ import annotations
@@ -15,17 +16,18 @@ from dataclasses import dataclass, field
 from dimsolve.context.catalog import OPS
 from dimsolve.context.wire import Json, is_conflict, is_question
 
-CAPACITY = 100_000  # answers of each lifetime
+CAPACITY = 100_000  # answers of each lifetime; and facts and answers, in all, kept for scopes to be entered again
 
 
 @dataclass
-class _State:
+class _Known:
     """What is known between two facts. A checkpoint holds on to it, so a restore brings its answers back."""
 
     proofs: dict[str, Json] = field(default_factory=dict)  # oldest first; shared with the states that narrow this one
     proof_count: int = 0  # how many of them hold here
     of_models: dict[str, Json] = field(default_factory=dict)  # shared across implied facts
     of_state: dict[str, Json] = field(default_factory=dict)
+    facts: dict[str, tuple[Json, _Known]] = field(default_factory=dict)  # each one's result, and what follows it
 
 
 class Memory:
@@ -33,15 +35,21 @@ class Memory:
 
     def __init__(self, default_min: int | None) -> None:
         self._default_min = default_min
-        self._now = _State()
-        self._checkpoints: list[tuple[str, _State]] = []
+        self._now = _Known()
+        self._checkpoints: list[tuple[str, _Known]] = []
+        self._kept_in_scopes = 0
 
     def recall(self, question: str) -> Json | None:
         now = self._now
         return now.proofs.get(question) or now.of_models.get(question) or now.of_state.get(question)
 
+    def recall_fact(self, fact: str) -> Json | None:
+        """The result that this fact had when it was last stated here. The caller must `note` it to apply it."""
+        before = self._now.facts.get(fact)
+        return before[0] if before else None
+
     def note(self, text: str, op: Json, result: Json) -> None:
-        """Take note of an op that the service has applied."""
+        """Take note of an op that has been applied."""
         if is_question(op):
             self._keep(text, op, result)
         elif op["op"] == "checkpoint":
@@ -49,7 +57,7 @@ class Memory:
         elif op["op"] in ("restore", "release"):
             self._unwind(op["name"], restore=op["op"] == "restore")
         elif not is_conflict(op, result):
-            self._now = self._after(op, result)
+            self._pass(text, op, result)
 
     def _keep(self, text: str, op: Json, result: Json) -> None:
         if result.get("verified") is False or result.get("reason") == "deadline":
@@ -58,10 +66,12 @@ class Memory:
         if len(answers) < CAPACITY:
             answers[text] = result
         self._now.proof_count = len(self._now.proofs)
+        if self._checkpoints and self._has_room() and answers is self._now.proofs:
+            self._now.of_state[text] = result  # a restore takes it off the proofs
 
     def _shelf(self, op: Json, result: Json) -> dict[str, Json]:
         # A later fact can contradict `given`, leave `loops` with no iteration or take one's name, settle `requires`,
-        # or make a reason needless.
+        # move the part of a `fits` that overflows, or make a reason needless.
         if op.get("given") or op.get("loops") or op.get("explain") or result.get("requires") or "at" in result:
             return self._now.of_state
         if result.get("verdict") in ("always", "never") or (op["op"] == "resolve" and result.get("value") is not None):
@@ -70,11 +80,21 @@ class Memory:
             return self._now.of_models
         return self._now.of_state
 
-    def _after(self, fact: Json, accepted: Json) -> _State:
+    def _pass(self, text: str, fact: Json, accepted: Json) -> None:
+        before = self._now
         if self._may_widen(fact) or accepted.get("verified") is False:
-            return _State()
-        now = self._now
-        return _State(now.proofs, now.proof_count, now.of_models if accepted.get("implied") else {})
+            self._now = _Known()
+        elif self.recall_fact(text) == accepted:
+            self._now = before.facts[text][1]
+            self._now.proof_count = before.proof_count
+        else:
+            self._now = _Known(before.proofs, before.proof_count, before.of_models if accepted.get("implied") else {})
+            if self._checkpoints and self._has_room():
+                before.facts[text] = accepted, self._now
+
+    def _has_room(self) -> bool:
+        self._kept_in_scopes += 1
+        return self._kept_in_scopes <= CAPACITY
 
     def _may_widen(self, fact: Json) -> bool:
         if fact["op"] != "declare" or self._default_min is None:
@@ -86,7 +106,7 @@ class Memory:
         while self._checkpoints and self._checkpoints[-1][0] != name:
             self._checkpoints.pop()
         if not self._checkpoints:  # a fork has checkpoints from before this memory
-            self._now = _State()
+            self._now = _Known()
         elif restore:
             self._now = self._checkpoints[-1][1]
             while len(self._now.proofs) > self._now.proof_count:

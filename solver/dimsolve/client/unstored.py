@@ -72,16 +72,24 @@ class UnstoredContext(RemoteContext):
         return reply["results"], not reply.get("cut_short")
 
     def _known_results(self, sent: Sent) -> tuple[list[Json], str | None] | None:
-        """The results and the state after them, if they were read ahead or are those of scope ops."""
-        results, state = [], self._here
+        """The results and the state after them, if they can be had with no request."""
+        results: list[Any] = []
+        state = self._here
         for op in sent.ops:
             steps = self._ahead.get(state or "")
-            step = steps and steps.get(_canonical(op))
-            if not step or (sent.atomic and step["result"].get("ok") is False):
-                return ([_DONE] * len(sent.ops), None) if self._history.can_follow(sent.ops) else None
-            results.append(step["result"])
-            state = step.get("next", state)
-        return results, state
+            step = (steps and steps.get(_canonical(op))) or {}
+            results.append(step.get("result"))
+            state = step.get("next", state) if step else None
+        if all(results) and not (sent.atomic and any(result.get("ok") is False for result in results)):
+            return results, state
+        foreseen = self._foreseen(sent)
+        return (foreseen, state) if foreseen else None
+
+    def _foreseen(self, sent: Sent) -> list[Json] | None:
+        """The results of scope ops, or of a fact that was stated here before. The service hears of them later."""
+        if len(sent.ops) == 1 and self._memory and (result := self._memory.recall_fact(sent.texts[0])):
+            return [result]
+        return [_DONE] * len(sent.ops) if self._history.can_follow(sent.ops) else None
 
     def _accept(self, sent: Sent, results: list[Json]) -> list[Entry]:
         accepted = []
@@ -98,7 +106,8 @@ class UnstoredContext(RemoteContext):
         if len(self._ahead) > _MOST_STATES_AHEAD:
             self._ahead.clear()
         for known in reply.get("ahead", ()):
-            self._ahead[known["state"]] = {_canonical(step["op"]): step for step in known["steps"]}
+            steps = [*known["steps"], *known.get("moves", ())]
+            self._ahead[known["state"]] = {_canonical(step["op"]): step for step in steps}
 
     def _post(self, route: str, members: str = "", moves: bool = False) -> Json:
         """The reply, from a service that may have to be told the history first."""
