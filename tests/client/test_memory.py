@@ -147,7 +147,9 @@ def test_whatever_is_recalled_is_what_the_solver_says_now(default_min, steps):
     context, memory = Context(default_min), Memory(default_min)
     for change, keep in steps:
         with contextlib.suppress(InvalidInput):
-            memory.note(encode(change), change, apply_op(context, change))
+            result = apply_op(context, change)
+            assert memory.recall_fact(encode(change)) in (None, result), change
+            memory.note(encode(change), change, result)
         for question in QUESTIONS:
             answer = apply_op(context, question)
             assert memory.recall(encode(question)) in (None, answer), question

@@ -66,6 +66,8 @@ EVERY_OP = [
     ("suggest", "n % 16 == 0"),
     ("bind", {"x": [16, 3, 4]}, None, ["k", "z"]),
     ("bind", {"x": [15, 3, 4]}),
+    ("region", "8*o + i", [{"name": "o", "extent": "k"}, {"name": "i", "extent": 8}]),
+    ("fits", "n*a", "int32", True),
     ("guards", "python"),
     ("describe",),
     ("stores",),
@@ -239,3 +241,27 @@ def test_an_export_rebuilds_the_context(context):
     for op in context.export():
         apply_op(rebuilt, op)
     assert rebuilt.stride("n").modulus == 8
+
+
+def test_the_default_range_is_never_silent_even_in_a_remembered_answer(context):
+    with pytest.warns(dimsolve.DefaultRangeWarning, match="declare") as caught:
+        accepted = context.assume("-1 <= k <= 1")
+    assert accepted.warnings == (str(caught[0].message),) and caught[0].filename == __file__
+    assert context.check("k >= 0", explain=True).defaults == ("k >= 0",)
+    with pytest.raises(Conflict) as raised:
+        context.assume("k + 1 == 0")
+    assert raised.value.defaults == ("k >= 0",)
+    for _ in range(2):
+        with pytest.warns(dimsolve.DefaultRangeWarning):
+            assert context.check("j >= 0", given=["j >= -1"]).warnings
+
+
+def test_an_answer_about_loops_does_not_outlive_a_fact(context):
+    loops = [{"name": "i", "extent": "n"}]
+    assert context.check("i < n", loops=loops) and context.region("2*i", loops).max == "2*n - 2"
+    with context.scope():
+        context.assume("n == 0")
+        assert context.check("i < n", loops=loops).reason == "unreachable"
+    context.assume("i >= 0")
+    with pytest.raises(InvalidInput):
+        context.check("i < n", loops=loops)

@@ -53,11 +53,14 @@ class Service:
         self.command = [*prefix, sys.executable, "-m", "dimsolve_app", "serve", address, f"--workers={workers}"]
         self.process = None
 
+    @property
+    def environment(self):
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("DIMSOLVE_")}
+        return inherited | {f"DIMSOLVE_{name.upper()}": str(value) for name, value in self.settings.items()}
+
     def start(self):
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("DIMSOLVE_")}
-        environment |= {f"DIMSOLVE_{name.upper()}": str(value) for name, value in self.settings.items()}
         with self.log_path.open("ab") as log:
-            self.process = subprocess.Popen(self.command, env=environment, stdout=log, stderr=log)
+            self.process = subprocess.Popen(self.command, env=self.environment, stdout=log, stderr=log)
         wait_until(lambda: self.process.poll() is not None or self._is_up(), what="the service")
         if self.process.poll() is not None:
             raise RuntimeError(f"the service did not start:\n{self.log_path.read_text()}")

@@ -1,0 +1,226 @@
+"""Unstored contexts against the library, with the service in this process so that it can be made to forget."""
+
+import json
+import random
+
+import pytest
+
+import dimsolve
+from dimsolve import Conflict, Context, InvalidInput
+from dimsolve.client import ServiceError, history
+from dimsolve.client.history import History
+from dimsolve.client.unstored import UnstoredContext
+from dimsolve.decide.runtime import run_z3_here
+from dimsolve_app import metrics
+from dimsolve_app.api import unstored_schemas as bodies
+from dimsolve_app.engine.batch import Batch, to_json
+from dimsolve_app.engine.jobs import Job, NeedsThread
+from dimsolve_app.problems import Problem
+from dimsolve_app.settings import Settings
+from dimsolve_app.unstored.contexts import UnstoredContexts
+
+pytestmark = pytest.mark.filterwarnings("ignore::dimsolve.DefaultRangeWarning")
+
+
+class LocalJob(Job):
+    """It is cut off at a given tick, as a try on the event loop may be."""
+
+    def __init__(self, settings, ticks=-1):
+        super().__init__(settings)
+        self.ticks = ticks
+
+    def tick(self):
+        self.ticks -= 1
+        if self.ticks == 0:
+            raise NeedsThread
+
+    def will_block(self):
+        pass
+
+    def _look(self):
+        pass
+
+    def run_smt(self, query):
+        return run_z3_here(query)
+
+
+class LocalService:
+    """Stands where a client's connection does."""
+
+    url = "local"
+
+    def __init__(self, mishaps=0.0, seed=0, **settings):
+        self.settings, self.mishaps, self.random = Settings(**settings), mishaps, random.Random(seed)
+        self.contexts, self.requests = UnstoredContexts(self.settings), 0
+
+    def context(self, default_min=0):
+        return UnstoredContext(self, default_min, History())
+
+    def post_unstored(self, route, body, affinity):
+        self.requests += 1
+        if self.random.random() < self.mishaps / 4:
+            self.contexts = UnstoredContexts(self.settings)
+        if self.random.random() < self.mishaps:
+            self.contexts.forget_unused(-1)
+        try:
+            try:
+                return self._answer(route, body, LocalJob(self.settings, self.random.randrange(-10, 10)))
+            except NeedsThread:
+                return self._answer(route, body, LocalJob(self.settings))
+        except Problem as problem:
+            if problem.status == 422:
+                raise InvalidInput(problem.detail, problem.code) from None
+            raise ServiceError(problem.detail, problem.status, problem.code) from None
+
+    def _answer(self, route, body, job):
+        def describe(context, state):
+            return to_json({"state": state} | context.describe().to_dict())
+
+        def run():
+            if route == "join":
+                return self.contexts.join("", bodies.UnstoredJoinRequest(**json.loads(body)).arms, job)
+            if route == "describe":
+                return self.contexts.view("", bodies.Position(**json.loads(body)), describe, job)
+            fields = bodies.UnstoredOpsRequest(**json.loads(body))
+            return self.contexts.run("", fields, Batch(fields.ops, len(body), fields.atomic), job)
+
+        return json.loads(job.perform(lambda _: run()))
+
+
+FACTS = ["a > 1", "a == b", "b <= 3", "b == 2", "c < a", "a + b >= 0", "c % 2 == 1", "a < 2", "c == 2*b", "d < 5"]
+
+
+def random_op(rng):
+    name, claim = rng.choice("abcd"), rng.choice(FACTS)
+    return rng.choice(
+        [
+            *[{"op": "check", "claim": claim}] * 4,
+            *[{"op": "assume", "fact": claim, "label": rng.choice(["x", "x", "x", "y"])}] * 3,
+            *[{"op": op, "name": rng.choice("st")} for op in ("checkpoint", "checkpoint", "restore", "restore")],
+            {"op": "release", "name": rng.choice("st")},
+            {"op": "declare", "name": name, "min": rng.choice([None, -1, 0, 2]), "max": rng.choice([None, 2, 7])},
+            {"op": "declare", "name": f"i{rng.randrange(3)}", "min": rng.randrange(3), "max": rng.choice([None, 1, 9])},
+            {"op": "tensor", "name": rng.choice("xy"), "shape": [name, None]},
+            {"op": "shape", "name": rng.choice("xy")},
+            {"op": rng.choice(["bounds", "input_range", "stride"]), "expr": rng.choice([name, "i0", "i1"])},
+            {"op": "check", "claim": "c < 3", "given": [claim]},
+            {"op": "check", "claim": "c < a", "loops": [{"name": "c", "extent": "a"}]},
+            {"op": "check", "claim": "a >"},
+        ]
+    )
+
+
+def outcome(call, *arguments, **keywords):
+    try:
+        return call(*arguments, **keywords)
+    except Conflict as conflict:
+        return "conflict", conflict.conflict
+    except InvalidInput as error:
+        return "invalid", error.code
+
+
+def play(rng, context, steps):
+    """Yields what each random call gave. Equal seeds make equal calls."""
+    for _ in range(steps):
+        kind, op = rng.random(), random_op(rng)
+        if kind < 0.1:
+            ops = [op, *(random_op(rng) for _ in range(rng.randrange(4)))]
+            yield ops, outcome(context.run, ops, atomic=rng.random() < 0.5)
+        elif kind < 0.2:
+            seed = rng.randrange(3)  # so that a scope comes round again
+            with context.scope():
+                yield from (step for step in play(random.Random(seed), context, 4) if step[0] != "describe")
+        elif kind < 0.22:
+            described = context.describe()
+            yield "describe", (described.facts, described.symbols, described.tensors)
+        else:
+            yield op, outcome(getattr(context, op.pop("op")), **op)
+
+
+def story(seed, new_context):
+    rng = random.Random(seed)
+    context = new_context(rng.choice([0, 0, 1, None]))
+    yield from play(rng, context, 40)
+    twin = context.fork()
+    yield from play(rng, twin, 10)
+    yield from play(rng, context, 10)
+    joined = dimsolve.join(context, twin)
+    yield from ((claim, joined.check(claim)) for claim in FACTS)
+
+
+@pytest.mark.parametrize(
+    "trouble", [{}, {"mishaps": 0.2}, {"unstored_bytes": 6000}], ids=["calm", "restarts", "tiny cache"]
+)
+@pytest.mark.parametrize("seeds", [range(6), pytest.param(range(6, 120), marks=pytest.mark.slow)], ids=["few", "many"])
+def test_random_calls_give_what_the_library_gives(trouble, seeds):
+    service = LocalService(**trouble)
+    for seed in seeds:
+        expected = list(story(seed, Context))
+        for _compile_then_recompile in range(2):
+            for index, step in enumerate(story(seed, service.context)):
+                assert step == expected[index], (seed, index)
+
+
+def compile_like(context, nests=30):
+    context.add_range("n", 1, 64)
+    for nest in range(nests):
+        context.add_equal(f"m{nest}", f"{nest + 1}*n")
+        for _ in range(2):
+            with context.scope():
+                context.assume(f"i < m{nest}")
+                assert context.check(f"i < {64 * (nest + 1)}") and not context.check("i < 1")
+
+
+def solved():
+    return metrics.ANSWER_MISSES._value.get()
+
+
+def replayed():
+    return metrics.OPS_REPLAYED._value.get()
+
+
+def test_a_scope_costs_no_request_when_it_is_entered_again():
+    service = LocalService()
+    compile_like(service.context(), nests=1)
+    assert service.requests == 5  # two facts outside, and the first pass's fact and two questions
+
+
+def test_a_recompile_is_not_solved_and_takes_a_few_requests():
+    service = LocalService()
+    compile_like(service.context())
+    first, before = service.requests, solved()
+    compile_like(service.context())
+    assert solved() == before
+    assert first > 100 and service.requests - first <= 4
+
+
+def test_a_recompile_with_new_questions_replays_each_fact_once():
+    def run(extra):
+        context = service.context()
+        for size in range(100):
+            context.add_range(f"n{size}", max=size + 5)
+            assert size % 5 or context.check(f"n{size} < {size + 6 + extra}")
+
+    service = LocalService()
+    run(0)
+    before = replayed()
+    run(1)
+    assert 90 < replayed() - before <= 100
+
+
+def test_catching_up_replays_only_what_stands_and_comes_in_pieces(monkeypatch):
+    monkeypatch.setattr(history, "_PIECE_OPS", 8)
+    service = LocalService(max_ops=9)
+    context = service.context()
+    compile_like(context)
+    service.contexts, before = UnstoredContexts(service.settings), replayed()
+    assert context.check("m29 == 30*m0")
+    assert replayed() - before == 31
+
+
+def test_an_answer_cut_short_by_the_deadline_is_kept_by_nobody():
+    service = LocalService(op_seconds=1e-9)
+    context, before = service.context(), solved()
+    for asker in context, context, service.context():
+        asker.bounds("n*n - 7*n")
+    assert solved() - before == 3
