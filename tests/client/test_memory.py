@@ -144,11 +144,11 @@ CHANGES = st.one_of(
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.sampled_from([0, 1, None]), st.lists(st.tuples(CHANGES, st.booleans()), min_size=8, max_size=20))
 def test_whatever_is_recalled_is_what_the_solver_says_now(default_min, steps):
-    context, memory = Context(default_min), Memory(default_min)
+    context, memory = Context(default_min), Memory(default_min, is_new=True)
     for change, keep in steps:
         with contextlib.suppress(InvalidInput):
             result = apply_op(context, change)
-            assert memory.recall_fact(encode(change)) in (None, result), change
+            assert memory.foresee(encode(change), change) in (None, result), change
             memory.note(encode(change), change, result)
         for question in QUESTIONS:
             answer = apply_op(context, question)

@@ -10,7 +10,7 @@ from dimsolve import Conflict, Context, InvalidInput
 from dimsolve.client import ServiceError, history
 from dimsolve.client.history import History
 from dimsolve.client.unstored import UnstoredContext
-from dimsolve.decide.runtime import run_z3_here
+from dimsolve.decide.search import z3_backend
 from dimsolve_app import metrics
 from dimsolve_app.api import unstored_schemas as bodies
 from dimsolve_app.engine.batch import Batch, to_json
@@ -41,7 +41,7 @@ class LocalJob(Job):
         pass
 
     def run_smt(self, query):
-        return run_z3_here(query)
+        return z3_backend.run(query)
 
 
 class LocalService:

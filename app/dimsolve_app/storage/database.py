@@ -156,7 +156,13 @@ class Database:
 
 def _pooled_engine(url: sqlalchemy.URL, **options: object) -> Engine:
     return sqlalchemy.create_engine(
-        url, pool_size=8, max_overflow=0, pool_use_lifo=True, pool_timeout=2 * WAIT_SECONDS, hide_parameters=True, **options
+        url,
+        pool_size=8,
+        max_overflow=0,
+        pool_use_lifo=True,
+        pool_timeout=2 * WAIT_SECONDS,
+        hide_parameters=True,
+        **options,
     )
 
 

@@ -53,6 +53,7 @@ class UnstoredContexts:
 
     def __init__(self, settings: Settings) -> None:
         self._limits = settings.limits
+        self._most_replayed = settings.max_facts + settings.max_ops  # a client learns of the limit at its next request
         self._answers = AnswerCache(settings.unstored_bytes // 2)
         self._cursors = CursorCache(settings.unstored_bytes // 2)
 
@@ -133,7 +134,7 @@ class UnstoredContexts:
             raise InvalidInput("it is not a fact or a scope op")
         text = _text(op)
         after = state.after(op, text, verified)
-        if after.facts > self._limits.facts:
+        if after.facts > self._most_replayed:
             raise InvalidInput(f"a context holds at most {self._limits.facts:,} facts")
         if verified:  # so that reading ahead can follow it
             self._answers.keep(state.name, text, Step(SCOPE_DONE if is_scope_op else None, after.name))

@@ -63,7 +63,7 @@ class RemoteContext(_Signatures, metaclass=abc.ABCMeta):
         self._version = version
         self._default_min = default_min
         self._created = created
-        self._memory = Memory(default_min) if created else None
+        self._memory = Memory(default_min, is_new=not version) if created else None
         self._record = Record.open(default_min) if created else None
         self._scoped: list[str] | None = None  # the checkpoints made in the innermost `scope()`, if one is open
         self._scope_depth = 0
@@ -126,12 +126,14 @@ class RemoteContext(_Signatures, metaclass=abc.ABCMeta):
                 self._scoped = outer
                 self._scope_depth -= 1
 
-    def batch(self, *, atomic: bool = False) -> contextlib.AbstractContextManager[Batch]:
+    @contextlib.contextmanager
+    def batch(self, *, atomic: bool = False) -> Iterator[Batch]:
         """A `with` block that sends the ops queued in it as one request, and then raises the first conflict.
 
         The other ops stay applied, unless `atomic`. If the block itself raises, nothing is sent.
         """
-        return queueing(lambda ops: self._run_batch(ops, atomic), atomic)
+        with queueing(lambda ops: self._run_batch(ops, atomic), atomic) as batch:
+            yield batch
 
     def run(
         self, ops: Iterable[Mapping[str, Any]], *, atomic: bool = False, if_version: int | None = None

@@ -6,17 +6,23 @@
 - One that is unverified, or cut short by the deadline, is not kept.
 
 A compiler enters the same loop nest again and again. So a fact that was undone is remembered too, with the answers
-that followed it, and stating it again from the same place brings them back.
+that followed it, and stating it again from the same place brings them back. Declaring a symbol that no op has
+mentioned, such as the next loop's variable, ends no answer.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from dimsolve.client.symbols import Words
 from dimsolve.context.catalog import OPS
 from dimsolve.context.wire import Json, is_conflict, is_question
 
 CAPACITY = 100_000  # answers of each lifetime; and facts and answers, in all, kept for scopes to be entered again
+
+_CARRIED = 2000  # facts and answers that are copied past a declaration
+_CARRIED_DEPTH = 16
+_LISTS_ALL_SYMBOLS = ("bind", "guards")
 
 
 @dataclass
@@ -29,11 +35,26 @@ class _Known:
     of_state: dict[str, Json] = field(default_factory=dict)
     facts: dict[str, tuple[Json, _Known]] = field(default_factory=dict)  # each one's result, and what follows it
 
+    def copied(self, room: int, depth: int) -> tuple[_Known, int]:
+        """As much as fits in `room`, and the room left. What the copy learns must not reach the original."""
+        twin = _Known(self.proofs, self.proof_count)
+        if (room := room - 1 - len(self.of_models) - len(self.of_state)) >= 0:
+            twin.of_models, twin.of_state = self.of_models.copy(), self.of_state.copy()
+        for fact, (result, after) in self.facts.items():
+            if room <= 0 or not depth:
+                break
+            copy, room = after.copied(room, depth - 1)
+            twin.facts[fact] = result, copy
+        return twin, room
+
 
 class Memory:
     """Answers by the JSON text of their question, for a context whose every change it is told of."""
 
-    def __init__(self, default_min: int | None) -> None:
+    def __init__(self, default_min: int | None, is_new: bool = False) -> None:
+        """`is_new`: the context is empty, so every fact that it will have is noted here."""
+        self._words = Words(default_min, is_new)
+        self._answers_are_local = True  # none speaks of a symbol that its question does not reach
         self._default_min = default_min
         self._now = _Known()
         self._checkpoints: list[tuple[str, _Known]] = []
@@ -43,10 +64,10 @@ class Memory:
         now = self._now
         return now.proofs.get(question) or now.of_models.get(question) or now.of_state.get(question)
 
-    def recall_fact(self, fact: str) -> Json | None:
-        """The result that this fact had when it was last stated here. The caller must `note` it to apply it."""
-        before = self._now.facts.get(fact)
-        return before[0] if before else None
+    def foresee(self, text: str, op: Json) -> Json | None:
+        """The result of a fact that was stated here before, or that declares a new symbol. `note` applies it."""
+        before = self._now.facts.get(text)
+        return before[0] if before else self._words.first_declaration(op)
 
     def note(self, text: str, op: Json, result: Json) -> None:
         """Take note of an op that has been applied."""
@@ -58,10 +79,12 @@ class Memory:
             self._unwind(op["name"], restore=op["op"] == "restore")
         elif not is_conflict(op, result):
             self._pass(text, op, result)
+        self._words.add(text)
 
     def _keep(self, text: str, op: Json, result: Json) -> None:
         if result.get("verified") is False or result.get("reason") == "deadline":
             return
+        self._answers_are_local &= op["op"] not in _LISTS_ALL_SYMBOLS
         answers = self._shelf(op, result)
         if len(answers) < CAPACITY:
             answers[text] = result
@@ -84,9 +107,11 @@ class Memory:
         before = self._now
         if self._may_widen(fact) or accepted.get("verified") is False:
             self._now = _Known()
-        elif self.recall_fact(text) == accepted:
+        elif text in before.facts and before.facts[text][0] == accepted:
             self._now = before.facts[text][1]
             self._now.proof_count = before.proof_count
+        elif self._answers_are_local and self._words.first_declaration(fact):
+            self._now, _ = before.copied(_CARRIED, _CARRIED_DEPTH)
         else:
             self._now = _Known(before.proofs, before.proof_count, before.of_models if accepted.get("implied") else {})
             if self._checkpoints and self._has_room():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import zlib
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 from dimsolve.client.connection import Connection, ServiceError
 from dimsolve.client.context import RemoteContext, Sent, is_change
@@ -86,8 +86,8 @@ class UnstoredContext(RemoteContext):
         return (foreseen, state) if foreseen else None
 
     def _foreseen(self, sent: Sent) -> list[Json] | None:
-        """The results of scope ops, or of a fact that was stated here before. The service hears of them later."""
-        if len(sent.ops) == 1 and self._memory and (result := self._memory.recall_fact(sent.texts[0])):
+        """The results of scope ops, or of a fact that the memory can tell. The service hears of them later."""
+        if len(sent.ops) == 1 and self._memory and (result := self._memory.foresee(sent.texts[0], sent.ops[0])):
             return [result]
         return [_DONE] * len(sent.ops) if self._history.can_follow(sent.ops) else None
 

@@ -24,7 +24,6 @@ _KNOWN_CALLS = 4096
 _Result = TypeVar("_Result", bound=Result)
 _Class = TypeVar("_Class", bound=type)
 _field_types: Callable[[type], dict[str, Any]] = functools.cache(get_type_hints)
-_signature: Callable[[Any], inspect.Signature] = functools.cache(inspect.signature)
 
 
 def with_op_methods(cls: _Class) -> _Class:
@@ -50,10 +49,17 @@ def _method(op: Op) -> Callable[..., Any]:
 
 def call_as_op(op: Op, args: Sequence[Any], keywords: Mapping[str, Any]) -> Json:
     """The op that a call of its method means. Fields that are at their default are left out."""
-    fields = _signature(op.method).bind(None, *args, **keywords).arguments
-    del fields["self"]
+    names = _bound_names(op.method, len(args), *keywords)
+    fields = dict(zip(names, (*args, *keywords.values()), strict=True))
     stated = {name: value for name, value in fields.items() if value is not op.fields[name].default}
     return as_stated({"op": op.name, **stated}, op.kind == "question")
+
+
+@functools.lru_cache(_KNOWN_CALLS)
+def _bound_names(method: Callable[..., Any], positional: int, *keywords: str) -> tuple[str, ...]:
+    """The field that each argument of such a call is. It raises the `TypeError` of a wrong call."""
+    bound = inspect.signature(method).bind(None, *range(positional), **dict.fromkeys(keywords))
+    return (*list(bound.arguments)[1 : 1 + positional], *keywords)
 
 
 def encode(document: object) -> str:
