@@ -109,4 +109,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", choices=["speed", "memory"])
     only = parser.parse_args().only
-    sys.exit(not all([part() for part in (speed, memory) if only in (None, part.__name__)]))
+    met = [part() for part in (speed, memory) if only in (None, part.__name__)]
+    sys.exit(not all(met))
