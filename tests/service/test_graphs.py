@@ -65,3 +65,17 @@ def test_no_option_or_upload_names_a_file(api, tmp_path):
     target.external_data.add(key="location", value=str(tmp_path / "target.bin"))
     reply = api.post(ROUTE, model_of(helper.make_node("Reshape", ["x", "to"], ["y"]), {"x": ["n"]}, [target]))
     assert 7919 not in ok(reply)["tensors"]["y"]["shape"]
+
+
+def test_the_model_and_the_trace_as_files(api):
+    copy = model_of(helper.make_node("Cast", ["a"], ["y"], "cast", to=TensorProto.FLOAT), {"a": ["n"]})
+    for simplify, op in (("false", "Cast"), ("true", "Identity")):
+        reply = api.post(ROUTE, copy, params={"output": "true", "simplify": simplify})
+        assert [node.op_type for node in onnx.load_from_string(reply.content).graph.node] == [op]
+    assert ok(api.post(ROUTE, copy, params={"simplify": "true"}))["simplify"]["removed"][0]["node"] == "cast"
+    reply = api.post(ROUTE, MATMUL, params={"chakra": "true", "at": "batch=3"})
+    assert (reply.headers["content-type"], reply.content) == (
+        "application/octet-stream",
+        infer(MATMUL).to_chakra("batch=3"),
+    )
+    assert api.post(ROUTE, MATMUL, params={"chakra": "true", "output": "true"}).status_code == 422

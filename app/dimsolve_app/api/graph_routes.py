@@ -23,12 +23,13 @@ from dimsolve_app.engine.contexts import Origin
 from dimsolve_app.engine.jobs import Job
 from dimsolve_app.problems import Problem, invalid, unavailable
 from dimsolve_app.storage.records import LoggedOp, Receipt, Reply
-from dimsolve_app.workers.graphs import Form, GraphAnswer, GraphTask
+from dimsolve_app.workers.graphs import GraphAnswer, GraphTask
 from dimsolve_app.workers.pool import WorkerLost, WorkerTimeout
 
 _CSV = "text/csv"
 _HTML = "text/html"
-_MEDIA_TYPES = {"json": JSON, "csv": _CSV, "html": _HTML}
+_BINARY = "application/octet-stream"
+_MEDIA_TYPES = {"json": JSON, "csv": _CSV, "report": _HTML, "output": _BINARY, "chakra": _BINARY}
 
 
 async def infer_graph(request: Request) -> Response:
@@ -36,8 +37,8 @@ async def infer_graph(request: Request) -> Response:
     query = read_query(schemas.InferQuery, request)
     if importlib.util.find_spec("onnx") is None:
         raise Problem(501, "onnx_not_installed", "this service was installed without the extra dimsolve[onnx]")
-    options = query.model_dump(exclude={"csv", "report", "keep"}, exclude_defaults=True)
-    form: Form = "csv" if query.csv else "html" if query.report else "json"
+    options = query.model_dump(exclude={*schemas.GRAPH_FORMS, "keep"}, exclude_defaults=True)
+    form = next((form for form in schemas.GRAPH_FORMS if getattr(query, form)), "json")
     with tempfile.NamedTemporaryFile(prefix="dimsolve-upload-") as upload:
         digest = await _receive_model(request, upload, service.settings.max_model_bytes)
         task = GraphTask(Path(upload.name), options, form, query.keep)
@@ -70,10 +71,10 @@ async def _receive_model(request: Request, upload: IO[bytes], most: int) -> str:
 def _answer(service: Service, task: GraphTask, owner: str, receipt: Receipt | None, job: Job) -> Reply:
     answer = _infer(service, task, job)
     if answer.ops is None:
-        return Reply(200, answer.text.encode(errors="backslashreplace"))
+        return Reply(200, answer.body)
 
     def with_id(context_id: str, version: int, _: Outcome) -> Reply:
-        return Reply(200, f'{{"id":"{context_id}",{answer.text.removeprefix("{")}'.encode(), version)
+        return Reply(200, f'{{"id":"{context_id}",'.encode() + answer.body.removeprefix(b"{"), version)
 
     origin = Origin(answer.default_min, [LoggedOp(op, answer.verified) for op in answer.ops])
     return service.contexts.create(owner, origin, Batch([], 0), with_id, receipt, job)
@@ -101,7 +102,7 @@ ROUTES = [
         "graphs",
         "Every tensor's shape in an ONNX model, as formulas in its input sizes.\n\nAn impossible model is `ok: false`.",
         infer_graph,
-        {JSON: any_of([schemas.GraphReply, Refused]), _CSV: str, _HTML: str},
+        {JSON: any_of([schemas.GraphReply, Refused]), _CSV: str, _HTML: str, _BINARY: bytes},
         body=bytes,
         query=schemas.InferQuery,
         problems=(501,),

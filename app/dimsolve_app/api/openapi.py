@@ -29,6 +29,7 @@ _PROBLEMS = {
     501: "The service was installed without ONNX support.",
     503: "The service is overloaded, or lost its database or a worker. Try again after `Retry-After` seconds.",
 }
+_FILE = {"type": "string", "format": "binary"}
 _ID = {"name": "id", "in": "path", "required": True, "schema": {"type": "string", "pattern": "^[0-9a-f]{32}$"}}
 _KEY = {
     "name": "Idempotency-Key",
@@ -46,7 +47,7 @@ def openapi_document() -> Json:
     schemas, definitions = TypeAdapter.json_schemas(inputs, ref_template="#/components/schemas/{model}")  # type: ignore[arg-type]
     paths: dict[str, Json] = {}
     for route in ROUTES:
-        operation = _operation(route, lambda kind: schemas[kind, "validation"])
+        operation = _operation(route, lambda kind: _FILE if kind is bytes else schemas[kind, "validation"])
         paths.setdefault(route.path, {})[route.method.lower()] = operation
     problem = {"application/problem+json": {"schema": schemas[ProblemDocument, "validation"]}}
     return {
@@ -76,7 +77,7 @@ def _operation(route: Route, schema_of: Callable[[Any], Json]) -> Json:
     if parameters := _parameters(route):
         operation["parameters"] = parameters
     if route.body is bytes:
-        upload = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+        upload = {"application/octet-stream": {"schema": _FILE}}
         operation["requestBody"] = {"required": True, "content": upload}
     elif route.body is not None:
         required = any(field.is_required() for field in route.body.model_fields.values())

@@ -77,6 +77,9 @@ class ListQuery(NoQuery):
     after: Annotated[str | None, Field(description="The `next` of the reply before.", pattern="^[0-9a-f]{32}$")] = None
 
 
+GRAPH_FORMS = ("output", "chakra", "csv", "report")  # the options that make the reply a file
+
+
 class InferQuery(NoQuery):
     """The options of `dimsolve.graph.infer` that name no file, and what to do with the result."""
 
@@ -87,21 +90,25 @@ class InferQuery(NoQuery):
     maximize: Annotated[str | None, Field(description="The dim to make as large as fits.")] = None
     shard: Annotated[list[str], Field(description="Dims to list shard degrees for, as `TENSOR:AXIS`.")] = []
     plan: Annotated[bool, Field(description="Add the buffer plan.")] = False
+    simplify: Annotated[bool, Field(description="Take the needless nodes out of `output`, and list them.")] = False
+    output: Annotated[bool, Field(description="Reply with the ONNX model, its shapes written in.")] = False
+    chakra: Annotated[bool, Field(description="Reply with a Chakra execution trace at the sizes of `at`.")] = False
     csv: Annotated[bool, Field(description="Reply with the node table as CSV.")] = False
     report: Annotated[bool, Field(description="Reply with the report, as one HTML page.")] = False
     keep: Annotated[bool, Field(description="Store the filled context, and add its `id`.")] = False
 
-    @field_validator("report")
+    @field_validator(*GRAPH_FORMS)
     @classmethod
-    def _is_the_only_form(cls, report: bool, info: ValidationInfo) -> bool:
-        if report and info.data.get("csv"):
-            raise ValueError("a reply is either CSV or HTML, so leave out csv or report")
-        return report
+    def _is_the_only_form(cls, wanted: bool, info: ValidationInfo) -> bool:
+        for form in GRAPH_FORMS:
+            if wanted and info.data.get(form):
+                raise ValueError(f"a reply has one form, so leave out {form} or {info.field_name}")
+        return wanted
 
     @field_validator("keep")
     @classmethod
     def _has_room_for_id(cls, keep: bool, info: ValidationInfo) -> bool:
-        for form in "csv", "report":
+        for form in GRAPH_FORMS:
             if keep and info.data.get(form):
                 raise ValueError(f"only a JSON reply has a place for the id, so leave out {form} or keep")
         return keep

@@ -6,12 +6,26 @@ import argparse
 import json
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from dimsolve import Conflict
 
-_OPTIONS = ("given", "constant_initializers", "at", "fit", "maximize", "shard", "plan", "output", "csv", "report")
+_OPTIONS = (
+    "given",
+    "constant_initializers",
+    "at",
+    "fit",
+    "maximize",
+    "shard",
+    "plan",
+    "output",
+    "csv",
+    "report",
+    "simplify",
+    "chakra",
+)
 _QUIET_SECONDS = 2.0  # between reports of progress, and before the first
 _MAX_ROWS = 24
 _MAX_FORMULA = 400
@@ -30,6 +44,7 @@ def register(subparsers: Any) -> None:
     add("--constant-initializers", action="store_true", help="take inputs that have a default to be constants")
     add("--json", action="store_true", help="print the whole document, with every tensor and node")
     add("--output", metavar="OUT.onnx", help="write the model with the shapes in it")
+    add("--simplify", action="store_true", help="take the nodes that are proved needless out of --output")
     add("--at", action="append", metavar="SIZES", help="evaluate the costs at sizes such as batch=8,seq=512")
     add("--fit", metavar="BYTES", help="a budget for weights and activations, such as 16GiB; needs --maximize")
     add("--maximize", metavar="DIM", help="find the largest valid size of this input dim within the budget")
@@ -37,6 +52,7 @@ def register(subparsers: Any) -> None:
     add("--plan", action="store_true", help="assign the activations to reusable buffers")
     add("--csv", metavar="OUT.csv", help="write the table of nodes and their costs")
     add("--report", metavar="OUT.html", help="write a page of the shapes, requirements and memory at any sizes")
+    add("--chakra", metavar="OUT.et", help="write a Chakra execution trace at the sizes of --at, for ASTRA-sim")
     parser.set_defaults(run=run)
 
 
@@ -77,7 +93,7 @@ def _summary(document: dict[str, Any]) -> Iterator[str]:
     yield from _section("given", ((fact, "") for fact in document["given"]))
     extent = "and nothing else" if document["requires_complete"] else "and perhaps more"
     unconstrained = [("nothing" if document["requires_complete"] else "nothing that is known", "")]
-    requires = list(map(_requirement, document["requires"]))
+    requires = [row for each in document["requires"] for row in (_requirement(each), *_sufficient(each))]
     yield from _section(f"requires ({extent})" if requires else "requires", requires or unconstrained, limit=None)
     symbols = document["data_symbols"].items()
     yield from _section("not determined by the sizes", ((n, "; ".join([s["label"], *s["facts"]])) for n, s in symbols))
@@ -106,6 +122,9 @@ def _answers(document: dict[str, Any]) -> Iterator[str]:
     for shard in document.get("shard", ()):
         degrees = ((f"{each['degree']} x", _bytes(each["bytes"])) for each in shard["degrees"])
         yield from _section(f"shards of {shard['tensor']}, axis {shard['axis']} ({shard['dim']})", degrees, limit=None)
+    if change := document.get("simplify"):
+        title = f"simplified from {change['nodes_before']:,} nodes to {change['nodes_after']:,}, by removing"
+        yield from _section(title, list(_removed(change["removed"])) or [("nothing", "")])
     if plan := document.get("plan"):
         counts = [(key.replace("_", " "), str(len(plan[key]))) for key in ("buffers", "views", "in_place")]
         yield from _section("plan", [*counts, ("bytes", _bytes(plan["bytes"]))])
@@ -140,6 +159,16 @@ def _tensor(tensor: dict[str, Any]) -> str:
 
 def _requirement(requirement: dict[str, Any]) -> tuple[str, str]:
     return requirement["fact"], requirement["label"] + (" (assumed)" if requirement.get("assumed") else "")
+
+
+def _sufficient(requirement: dict[str, Any]) -> list[tuple[str, str]]:
+    return [(f"  for which {requirement['sufficient']} is enough", "")] if "sufficient" in requirement else []
+
+
+def _removed(removed: list[dict[str, str]]) -> Iterator[tuple[str, str]]:
+    for why in dict.fromkeys(each["why"] for each in removed):
+        counts = Counter(each["op"] for each in removed if each["why"] == why)
+        yield why, ", ".join(f"{count:,} {op}" for op, count in counts.most_common())
 
 
 def _costs(cost: dict[str, Any]) -> list[tuple[str, str]]:

@@ -5,27 +5,25 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from dimsolve import Conflict, InvalidInput
 from dimsolve.context import solver_of
 
 TARGET = f"{__name__}:infer_upload"
 
-Form = Literal["json", "csv", "html"]
-
 
 class GraphTask(NamedTuple):
     upload: Path
     options: dict[str, Any]
-    form: Form
+    form: str
     keep: bool
 
 
 class GraphAnswer(NamedTuple):
     """`ops` rebuild the filled context, if it was asked for and the model is possible."""
 
-    text: str
+    body: bytes
     ops: list[dict[str, Any]] | None = None
     default_min: int | None = 0
     verified: bool = True
@@ -37,18 +35,21 @@ def infer_upload(task: GraphTask) -> GraphAnswer | InvalidInput:
     try:
         # Given bytes, inference has no folder to resolve a path against, and reads none.
         result = infer(task.upload.read_bytes(), **task.options)
-        writers: dict[Form, Callable[[], str]] = {
+        writers: dict[str, Callable[[], str | bytes]] = {
             "json": lambda: json.dumps(result.to_dict()),
             "csv": result.to_csv,
-            "html": result.to_html,
+            "report": result.to_html,
+            "output": lambda: result.to_onnx(task.options.get("simplify", False)).SerializeToString(),
+            "chakra": result.to_chakra,
         }
-        text = writers[task.form]()
+        written = writers[task.form]()
     except Conflict as conflict:
-        return GraphAnswer(json.dumps(conflict.to_dict()))
+        return GraphAnswer(json.dumps(conflict.to_dict()).encode())
     except InvalidInput as error:
         return InvalidInput(error.detail, error.code, error.column)
+    body = written if isinstance(written, bytes) else written.encode(errors="backslashreplace")
     if not task.keep:
-        return GraphAnswer(text)
+        return GraphAnswer(body)
     context = result.context
     verified = solver_of(context).is_verified
-    return GraphAnswer(text, context.export(context.default_min), context.default_min, verified)
+    return GraphAnswer(body, context.export(context.default_min), context.default_min, verified)

@@ -6,7 +6,7 @@ import importlib.util
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 from dimsolve.errors import InvalidInput
 from dimsolve.graph.core.errors import invalid_model
@@ -14,6 +14,8 @@ from dimsolve.graph.shapes.model import Model
 
 if TYPE_CHECKING:
     from onnx import ModelProto
+
+    from dimsolve.graph.onnx.reader import OnnxModel
 
 ModelSource: TypeAlias = "ModelProto | bytes | str | os.PathLike[str]"
 
@@ -50,9 +52,8 @@ def _need(package: str, subject: str) -> None:
         raise InvalidInput(detail, "missing_extra")
 
 
-def onnx_proto(model: Model) -> ModelProto:
+def onnx_model(model: Model) -> OnnxModel:
     """For the results that only an ONNX model has."""
-    proto: ModelProto | None = getattr(model, "proto", None)
-    if proto is None:
-        raise InvalidInput("only an ONNX model can be written back as one")
-    return proto
+    if not hasattr(model, "proto"):
+        raise InvalidInput("only an ONNX model can be simplified or written back as one")
+    return cast("OnnxModel", model)

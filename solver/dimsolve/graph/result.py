@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from dimsolve.context import Context, begin_record, solver_of
 from dimsolve.expr.syntax import symbol
 from dimsolve.graph import options, report
+from dimsolve.graph.chakra import chakra_trace
 from dimsolve.graph.core.dims import names, plain
 from dimsolve.graph.core.graph import Graph
 from dimsolve.graph.core.values import Maybe, Tensor, Value
@@ -22,15 +23,18 @@ from dimsolve.graph.costs.index_width import int32_limits
 from dimsolve.graph.costs.plan import Plan, plan_buffers
 from dimsolve.graph.costs.questions import CostAt, Fit, Point, Sharding
 from dimsolve.graph.costs.totals import Cost, CostModel
-from dimsolve.graph.formats import onnx_proto
+from dimsolve.graph.formats import onnx_model
 from dimsolve.graph.shapes import requirements
 from dimsolve.graph.shapes.model import Model
 from dimsolve.graph.shapes.requirements import Disputed, Requirement
+from dimsolve.graph.shapes.running import run
 from dimsolve.graph.shapes.sizes import Sizes
 from dimsolve.results import Result
 
 if TYPE_CHECKING:
     from onnx import ModelProto
+
+    from dimsolve.graph.onnx.simplify import Simplification
 
 At = str | Sequence[str] | Mapping[str, int] | None
 
@@ -192,18 +196,34 @@ class Inference:
     def _point(self, at: At) -> Point:
         return Point(self._sizes, options.read_sizes(at))
 
-    def to_onnx(self) -> ModelProto:
-        """A copy of the model with the shapes written into it."""
-        proto = onnx_proto(self._model)
+    def to_onnx(self, simplify: bool = False) -> ModelProto:
+        """A copy of the model with the shapes written into it. With `simplify`, it lacks the needless nodes."""
+        if simplify:
+            return self._simplified[0].to_onnx()
+        proto = onnx_model(self._model).proto
         from dimsolve.graph.onnx.writer import annotated
 
         shapes = {name: (info.shape, info.dtype) for name, info in self.tensors.items()}
         return annotated(proto, shapes, self._sizes)
 
+    @property
+    def simplification(self) -> Simplification:
+        """What `to_onnx(simplify=True)` removes."""
+        return self._simplified[1]
+
+    @cached_property
+    def _simplified(self) -> tuple[Inference, Simplification]:
+        original, sizes = onnx_model(self._model), self._sizes
+        from dimsolve.graph.onnx.simplify import simplified
+
+        given = [fact for fact in self.given if sizes.is_about_inputs(sizes.claim(fact))]
+        facts = [*given, *(each.fact for each in self.requires)]
+        model, changes = simplified(original, facts)
+        return Inference(model, *run(model, facts, certain=True), facts), changes
+
     def to_csv(self, at: At = None) -> str:
         """The node table. The figures are evaluated at `at`, or at the sizes that `infer` was given."""
-        asked = self.answers.get("at")
-        fixed = asked.sizes if at is None and isinstance(asked, CostAt) else at
+        fixed = self._or_as_asked(at)
         point = self._point(fixed) if fixed else None
         table = io.StringIO()
         writer = csv.writer(table)
@@ -214,6 +234,14 @@ class Inference:
                 [_as_text(row.node), _as_text(row.op), row.kind, *(map(point.value, figures) if point else figures)]
             )
         return table.getvalue()
+
+    def to_chakra(self, at: At = None) -> bytes:
+        """A Chakra execution trace at `at`, or at the sizes that `infer` was given."""
+        return chakra_trace(self._graph, self.cost, self._point(self._or_as_asked(at)))
+
+    def _or_as_asked(self, at: At) -> At:
+        asked = self.answers.get("at")
+        return asked.sizes if at is None and isinstance(asked, CostAt) else at
 
     def to_html(self, title: str | None = None) -> str:
         """The report: one page that needs nothing else. Its title is the graph's name unless one is given."""

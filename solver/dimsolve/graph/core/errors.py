@@ -37,6 +37,7 @@ class Impossible(Conflict):
         self.args = (refused, earlier, irreducible)
         self.detail: str | None = None
         self.operands: tuple[Operand, ...] = ()
+        self.nearest: dict[str, list[int]] = {}  # for each size that was refused, the valid ones beside it
 
     def __str__(self) -> str:
         *earlier, refused = self.conflict
@@ -46,7 +47,10 @@ class Impossible(Conflict):
             sentence = f"{refused} contradicts {' and '.join(map(str, earlier))}."
         else:
             sentence = f"{refused} cannot hold for any sizes."
+        if choices := [f"{name} = {' or '.join(map(str, sizes))}" for name, sizes in self.nearest.items() if sizes]:
+            return f"{sentence} The nearest valid sizes are {'; '.join(choices)}."
         return f"{sentence} The node reads {' and '.join(map(str, self.operands))}." if self.operands else sentence
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"detail": str(self), "operands": [operand.to_dict() for operand in self.operands]}
+        document = super().to_dict() | {"detail": str(self), "operands": [each.to_dict() for each in self.operands]}
+        return document | {"nearest": self.nearest} if self.nearest else document

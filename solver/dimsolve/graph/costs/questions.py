@@ -16,10 +16,10 @@ from dimsolve.graph.core.values import Tensor, Value
 from dimsolve.graph.costs.amounts import Amounts
 from dimsolve.graph.costs.totals import Cost
 from dimsolve.graph.shapes.sizes import Sizes
+from dimsolve.graph.shapes.valid_sizes import LARGEST, next_valid
 from dimsolve.limits import REPLAY_LIMITS
 from dimsolve.results import Reason, Result
 
-_LARGEST = 2**63 - 1  # no ONNX dim is greater
 _LARGEST_SHARDED = 2**40  # finding the divisors takes its square root in steps
 _RESTARTS = 64
 
@@ -76,13 +76,23 @@ class Point:
         self.solver.copy_from(sizes.solver)
         self.fixed = dict(fixed)
         self.sizes = sizes
+        refused: dict[str, Impossible] = {}
         for name, size in fixed.items():
             sizes.check_name(name)
             fact = call("==", symbol(name), size)
             try:
                 self.solver.assume(fact, label="at")
             except Conflict as conflict:
-                raise Impossible(Reason(show(fact), "at"), conflict.conflict, conflict.irreducible) from None
+                refused[name] = Impossible(Reason(show(fact), "at"), conflict.conflict, conflict.irreducible)
+        if refused:
+            first = next(iter(refused.values()))
+            first.nearest = {name: self._nearest(name) for name in refused}
+            raise first
+
+    def _nearest(self, name: str) -> list[int]:
+        """The valid sizes on either side of a refused one, with the sizes that were accepted."""
+        found = (next_valid(self.solver, name, self.fixed[name], direction) for direction in (-1, 1))
+        return [size for size in found if size is not None]
 
     def value(self, formula: str | None) -> int | str | None:
         found = None if formula is None else self.worst(self.solver.parser.expression(formula))
@@ -148,21 +158,13 @@ class Search:
 
     def _larger_that_fits(self, size: int) -> tuple[int | None, bool]:
         """Memory need not grow with a size, so bisection alone could stop early."""
-        claim = call("and", within(self._symbol, size + 1, _LARGEST), call("<=", self._need, self._budget))
+        claim = call("and", within(self._symbol, size + 1, LARGEST), call("<=", self._need, self._budget))
         answer = self._solver.check(claim, explain=True)
         larger = (answer.example or {}).get(self._name)
         return (larger, False) if larger is not None and self._fits(larger) else (None, answer.verdict == "never")
 
     def _valid_from(self, size: int) -> int | None:
-        while size <= _LARGEST:
-            if self._solver.check(call("==", self._symbol, size)).verdict in ("always", "sometimes"):
-                return size
-            larger = call(">", self._symbol, size)
-            if self._solver.check(larger).verdict == "never":
-                return None
-            with self._solver.supposing([(larger, None)]):
-                size = max(size + 1, self._solver.bounds(self._symbol).min or 0)
-        return None
+        return next_valid(self._solver, self._name, size)
 
     def _bytes(self, size: int) -> int:
         with self._solver.supposing([(call("==", self._symbol, size), None)]):

@@ -36,12 +36,12 @@ _PLACEHOLDERS = (
 )
 # What exporters write for a dim they know nothing of. Two such are unrelated.
 NO_NAME = frozenset(spelling for word in _PLACEHOLDERS for spelling in (word, word.title(), word.upper()))
-_FIRST_OVERRIDING_IR = 4  # before it, every weight had to be listed as an input too
+FIRST_OVERRIDING_IR = 4  # before it, every weight had to be listed as an input too
 
 
 def overridable(model: ModelProto) -> set[str]:
     """The initializers that the caller may feed other elements for."""
-    listed = {value.name for value in model.graph.input} if model.ir_version >= _FIRST_OVERRIDING_IR else set()
+    listed = {value.name for value in model.graph.input} if model.ir_version >= FIRST_OVERRIDING_IR else set()
     return listed & _initializer_names(model.graph)
 
 

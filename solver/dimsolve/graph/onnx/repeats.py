@@ -11,7 +11,7 @@ from dimsolve.graph.core.graph import Graph, Operation
 from dimsolve.graph.core.values import Tensor, Value
 from dimsolve.graph.onnx.files import subgraphs
 
-_RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
+RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout", "Sampling")
 _EXACT = (int, bool, float, Formula)
 _COPY_IF_ALIKE = frozenset({"Identity", "Expand", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Tile", "Cast"})
 
@@ -47,7 +47,7 @@ class Repeats:
 
     def _key(self, node: Operation, proto: NodeProto) -> Hashable:
         """A node is like no other if it may be random, and constants are compared by their elements."""
-        if proto.domain or node.bodies or node.op.startswith(_RANDOM) or not node.inputs or _has_graphs(proto):
+        if proto.domain or node.bodies or node.op.startswith(RANDOM) or not node.inputs or _has_graphs(proto):
             return node
         attributes = sorted(attribute.SerializeToString() for attribute in proto.attribute)
         sources = map(self._source, node.input_names, node.inputs)

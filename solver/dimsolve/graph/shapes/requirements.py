@@ -8,19 +8,24 @@ from dataclasses import dataclass
 from dimsolve.decide.solver import Solver
 from dimsolve.expr.syntax import Node, all_of, show
 from dimsolve.graph.core.dims import Condition, Shape, claim_of
-from dimsolve.graph.shapes.rewording import reworded
+from dimsolve.graph.shapes.rewording import period_of, reworded
 from dimsolve.graph.shapes.sizes import Fact, Sizes
+from dimsolve.graph.shapes.valid_sizes import as_periodic
 from dimsolve.graph.shapes.wraparound import wraparound_limits
 from dimsolve.results import Result
 
 
 @dataclass(frozen=True)
 class Requirement(Result):
-    """A claim and the node it comes from. If `assumed`, it is inference that needs it, rather than the node."""
+    """A claim and the node it comes from. If `assumed`, it is inference that needs it, rather than the node.
+
+    `sufficient` is a simpler claim that implies it.
+    """
 
     fact: str
     label: str
     assumed: bool = False
+    sufficient: str | None = None
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,25 @@ def input_requirements(sizes: Sizes) -> tuple[Requirement, ...]:
     kept = _irredundant(facts[::-1])[::-1]
     if not set(kept) <= set(facts):  # one that was reworded may now imply those after it
         kept = _irredundant(kept)
-    return tuple(map(_requirement, kept))
+    return _by_dim(sizes, kept)
+
+
+def _by_dim(sizes: Sizes, facts: list[Fact]) -> tuple[Requirement, ...]:
+    """What several nodes need of one dim's roundings becomes one entry, under the label of the first."""
+    entries = {fact: _requirement(fact) for fact in facts}
+    for name in sizes.input_names:
+        own = [fact for fact in facts if fact.kind == "required" and fact.claim.tree.names == (name,)]
+        rounded = [fact for fact in own if period_of(fact.claim.tree) > 1]
+        bounds = [fact.claim.tree for fact in own if fact not in rounded]
+        valid = as_periodic(all_of([fact.claim.tree for fact in rounded]), bounds) if rounded else None
+        if valid is not None:
+            exact = valid.claim()
+            simple = next((case for case in valid.simple_cases() if sizes.decide(Condition(case)) is not False), exact)
+            for fact in rounded[1:]:
+                del entries[fact]
+            sufficient = None if simple is exact else show(simple)
+            entries[rounded[0]] = Requirement(show(exact), rounded[0].label, sufficient=sufficient)
+    return tuple(entries.values())
 
 
 def _irredundant(facts: list[Fact]) -> list[Fact]:

@@ -129,7 +129,7 @@ def _interval(solver: Solver, claim: Node) -> list[Node]:
         return holds(claim, {name: size})
 
     inside = next((size for size in (low, high) if true_at(size)), None)
-    if inside is None or (claim.op == "==" and _period(claim) > 1 and true_at(high)):
+    if inside is None or (claim.op == "==" and period_of(claim) > 1 and true_at(high)):
         return []
     first = low if inside == low else _edge(true_at, inside, low)
     last = high if true_at(high) else _edge(true_at, inside, high)
@@ -149,16 +149,16 @@ def _edge(true_at: Callable[[int], bool], inside: int, outside: int) -> int:
     return inside
 
 
-def _period(tree: Node) -> int:
+def period_of(tree: Node) -> int:
     """A number of sizes after which the roundings in an expression repeat."""
-    inner = math.lcm(*map(_period, tree.args))
+    inner = math.lcm(*map(period_of, tree.args))
     return inner * abs(tree.args[1].value) if tree.op in syntax.DIVISIONS and tree.args[1].op == "int" else inner
 
 
 def _residues(solver: Solver, claim: Node) -> list[Node]:
     """The remainders for which a claim about one symbol seems to hold, if they are evenly spaced or consecutive."""
     (name,) = claim.names
-    symbol, period = syntax.symbol(name), _period(claim)
+    symbol, period = syntax.symbol(name), period_of(claim)
     if not 1 < period <= _LONGEST_PERIOD:
         return []
     good = [size for size in range(period) if holds(claim, {name: size + period * _FAR})]

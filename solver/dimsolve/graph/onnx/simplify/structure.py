@@ -1,0 +1,129 @@
+"""Edits of a graph that need no knowledge of its ops: names, order, and nodes that nothing reads."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from onnx import GraphProto, NodeProto
+
+from dimsolve.graph.onnx.files import captured, in_running_order, node_name, subgraphs
+from dimsolve.graph.onnx.node import standard_domain
+
+
+class Names:
+    """Hands out names that were not handed out before."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._suffixes = dict.fromkeys(taken, 0)
+
+    def new(self, wanted: str) -> str:
+        name = wanted
+        while name in self._suffixes:
+            self._suffixes[wanted] += 1
+            name = f"{wanted}.{self._suffixes[wanted]}"
+        self._suffixes[name] = 0
+        return name
+
+
+def is_standard(node: NodeProto) -> bool:
+    return not standard_domain(node.domain)
+
+
+def bodies(node: NodeProto) -> Iterable[GraphProto]:
+    """The subgraphs that may be edited. A custom op can expect anything of its own."""
+    return subgraphs(node) if is_standard(node) else ()
+
+
+def all_nodes(graph: GraphProto) -> Iterator[NodeProto]:
+    for node in graph.node:
+        yield node
+        for inner in subgraphs(node):
+            yield from all_nodes(inner)
+
+
+def reads(node: NodeProto) -> list[str]:
+    return [*node.input, *captured(node)]
+
+
+def replace_all(field: Any, messages: Iterable[Any]) -> None:
+    """Refill a repeated field, perhaps with some of its own messages."""
+    kept = list(messages)
+    del field[:]
+    field.extend(kept)
+
+
+def keep_only(field: Any, wanted: Iterable[bool]) -> None:
+    """Filter a repeated field in place, since refilling it would copy every weight."""
+    for index, keep in reversed(list(enumerate(wanted))):
+        if not keep:
+            del field[index]
+
+
+def normalize(graph: GraphProto, tensors: Names, nodes: Names, outer: Mapping[str, str]) -> None:
+    """Put the nodes in running order, and make every name unique in the model, so that nodes can change graphs."""
+    given = [value.name for value in (*graph.input, *graph.initializer, *(s.values for s in graph.sparse_initializer))]
+    replace_all(graph.node, in_running_order(graph.node, {*outer, *given}))
+    defined = dict.fromkeys((*given, *(name for node in graph.node for name in node.output if name)))
+    own = {name: tensors.new(name) for name in defined}
+    _rename_declarations(graph, own)
+    for node in graph.node:
+        node.name = nodes.new(node_name(node))
+    scope = ChainMap({name: own[name] for name in given}, dict(outer))
+    for node in graph.node:
+        node.input[:] = [scope.get(name, name) for name in node.input]
+        for inner in subgraphs(node):
+            normalize(inner, tensors, nodes, scope)
+        scope.update((name, own[name]) for name in node.output if name)
+        node.output[:] = [own.get(name, name) for name in node.output]
+    for value in graph.output:
+        value.name = scope[value.name]
+
+
+def _rename_declarations(graph: GraphProto, renamed: Mapping[str, str]) -> None:
+    for value in (*graph.input, *graph.value_info, *graph.initializer, *(s.values for s in graph.sparse_initializer)):
+        value.name = renamed.get(value.name, value.name)
+
+
+def redirect(node: NodeProto, replacements: Mapping[str, str]) -> None:
+    """Make a node and its subgraphs read other tensors."""
+    node.input[:] = [replacements.get(name, name) for name in node.input]
+    for graph in subgraphs(node):
+        for inner in graph.node:
+            redirect(inner, replacements)
+        for value in graph.output:
+            value.name = replacements.get(value.name, value.name)
+
+
+def prune(graph: GraphProto) -> None:
+    """Remove the nodes and weights that no output depends on, and the copies that only give an output its name."""
+    needed, wanted = {value.name for value in (*graph.output, *graph.input)}, []
+    for node in reversed(graph.node):
+        wanted.append(not needed.isdisjoint(filter(None, node.output)))
+        if wanted[-1]:
+            for inner in bodies(node):
+                prune(inner)
+            needed.update(reads(node))
+    keep_only(graph.node, reversed(wanted))
+    keep_only(graph.initializer, [tensor.name in needed for tensor in graph.initializer])
+    keep_only(graph.sparse_initializer, [sparse.values.name in needed for sparse in graph.sparse_initializer])
+    _absorb_copies(graph)
+    inner_names = {name for node in graph.node for name in node.output} - {value.name for value in graph.output}
+    keep_only(graph.value_info, [value.name in inner_names for value in graph.value_info])
+
+
+def _absorb_copies(graph: GraphProto) -> None:
+    outputs = {value.name for value in graph.output}
+    free = {name for node in graph.node for name in node.output} - outputs
+    renamed: dict[str, str] = {}
+    wanted = []
+    for node in graph.node:
+        copies = node.op_type == "Identity" and is_standard(node) and node.output[0] in outputs
+        wanted.append(not (copies and node.input[0] in free and node.input[0] not in renamed))
+        if not wanted[-1]:
+            renamed[node.input[0]] = node.output[0]
+    keep_only(graph.node, wanted)
+    for node in graph.node if renamed else ():
+        redirect(node, renamed)
+        node.output[:] = [renamed.get(name, name) for name in node.output]

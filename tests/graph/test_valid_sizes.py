@@ -1,0 +1,67 @@
+"""Requirements as ranges and residues, and the valid sizes beside a refused one."""
+
+import pytest
+
+from benchmarks.graph_truth import score
+from dimsolve import Conflict
+from dimsolve.expr.syntax import Parser, holds
+from dimsolve.graph import infer
+from dimsolve.graph.shapes.valid_sizes import as_periodic
+from tests.graph.graphs import MODELS, model
+
+DOWN = "MaxPool<kernel_shape=[1], strides=[{}]>"
+PYRAMID = model(
+    "float[1, 1, h] x",
+    f"""p = {DOWN.format(2)}(x) q = {DOWN.format(4)}(x) r = {DOWN.format(8)}(x)
+        u = Tile(r, #[1, 1, 2]) v = Tile(r, #[1, 1, 4]) [first] s = Add(q, u) [second] y = Add(p, v)""",
+)
+
+
+def test_one_entry_says_what_several_nodes_need():
+    document = infer(PYRAMID).to_dict()
+    assert document["requires"][1:] == [
+        {"fact": "h % 8 == 0 or h % 8 == 7 or h <= 2", "label": "Add first", "sufficient": "h % 8 == 0"}
+    ]
+    result = score(PYRAMID, document, [{"h": size} for size in range(1, 40)])
+    assert (result.refused, result.admitted) == ([], [])
+
+
+def test_the_sufficient_form_agrees_with_what_is_given():
+    assert infer(PYRAMID, given="h % 2 == 1").requires[-1].sufficient == "h % 8 == 7"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "n % 4 == 0 and n % 6 == 0",
+        "n % 2 == 1 and (n + 6) % 16 < 8",
+        "n // 4 >= 2 and n % 4 != 1",
+        "n // 3 == 0 or n % 3 == 2",
+        "broadcastable(n // 5, 2*(n // 10))",
+    ],
+)
+def test_the_restated_claim_is_the_same(text):
+    claim = Parser().claim(text)
+    valid = as_periodic(claim, [])
+    exact, simple = valid.claim(), next(valid.simple_cases())
+    for size in range(100):
+        assert holds(exact, {"n": size}) == holds(claim, {"n": size}) >= holds(simple, {"n": size})
+
+
+def test_a_guess_that_fails_beyond_the_samples_is_not_used():
+    assert as_periodic(Parser().claim("n % 4 == 0 or n == 1001"), []) is None
+
+
+@pytest.mark.parametrize(
+    ("source", "at", "nearest"),
+    [
+        (PYRAMID, "h=100", {"h": [96, 103]}),
+        (PYRAMID, "h=0", {"h": [1]}),
+        (MODELS / "yolo_ts12.onnx", "batch=1,h=100,w=641", {"h": [96, 122], "w": [640, 666]}),
+        (MODELS / "whisper_dynamo21.onnx", "samples=1000000000", {"samples": [48159]}),
+    ],
+)
+def test_a_refused_size_comes_with_the_nearest(source, at, nearest):
+    with pytest.raises(Conflict, match="The nearest valid sizes are") as refusal:
+        infer(source, at=at)
+    assert refusal.value.to_dict()["nearest"] == nearest
