@@ -1,5 +1,6 @@
 """`resolve` on fused and split loop indices, and on deep nests of remainders."""
 
+import itertools
 import random
 
 import pytest
@@ -68,3 +69,11 @@ def test_remainders_that_stay_whole_agree_with_brute_force(monkeypatch):
     monkeypatch.setattr(normalize.Normalizer, "_is_deep_nest", lambda *_: True)
     for seed in range(60):
         cases.run(cases.random_case(random.Random(seed)))
+
+
+@pytest.mark.parametrize("sign", ["", "-"])
+@pytest.mark.parametrize(("inner", "modulus", "divisor"), [*itertools.product([1, 2, -3], [4, 6, -12], [2, 3, 4, -2])])
+def test_a_truncated_remainder_keeps_its_value_when_divided(sign, inner, modulus, divisor):
+    parser, index = Parser(), f"truncdiv({sign}truncmod(truncdiv(x, {inner}), {modulus}), {divisor})"
+    trees = [parser.expression(text) for text in (index, Context(None).resolve(f"{index} + x - x").expr)]
+    assert all(evaluate(trees[0], {"x": x}) == evaluate(trees[1], {"x": x}) for x in range(-80, 80))

@@ -22,6 +22,7 @@ from dimsolve.store.ledger import Entry
 
 _Found = TypeVar("_Found")
 _STEPS = 250_000
+_STEPS_PER_FACT = 12
 _FIRST_CANDIDATES = 16
 
 
@@ -123,6 +124,8 @@ class _Trial:
             trail.undo(mark)
 
     def _add(self, claim: Node) -> None:
+        self._engine.budget.charge(_STEPS_PER_FACT)
+        self._engine.budget.require(self._allowance)
         for part in [*conditions(claim), claim]:
             self._engine.propagator.add(self._engine.normalizer.formula(part), claim.size)
 

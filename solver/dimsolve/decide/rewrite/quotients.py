@@ -78,15 +78,19 @@ class Quotients:
         return self._atom(kind, numerator, divisor)
 
     def _of_truncated_remainder(self, numerator: Poly, divisor: Poly) -> Poly | None:
-        """`truncdiv(truncmod(a, k*d), d) == truncdiv(a, d) - k*truncdiv(a, k*d)`, for constants k, d > 0."""
-        size = P.value_of(divisor)
-        for atom in map(self._terms.atoms.__getitem__, sorted(P.atoms_of(numerator))):
-            modulus = P.value_of(atom.args[1]) if atom.kind is TRUNC else None
-            if size and modulus and modulus % size == 0:
-                quotient = P.of_atom(atom.id)
-                if numerator == P.add(atom.args[0], quotient, -modulus):
-                    return P.add(self.truncated(atom.args[0], divisor, defined=True), quotient, -modulus // size)
-        return None
+        """`truncdiv(truncmod(a, k*d), d) == truncdiv(a, d) - k*truncdiv(a, k*d)`, for constants k, d > 0.
+
+        As `truncdiv` is odd, the same holds for a negated remainder.
+        """
+        size, atoms = P.value_of(divisor), self._terms.atoms
+        terms = [(m[0], c) for m, c in numerator.items() if len(m) == 1 and atoms[m[0]].kind is TRUNC]
+        id, times = max(terms, key=lambda term: (atoms[term[0]].height, abs(term[1])), default=(0, 0))
+        if not size or not times or times % size:
+            return None
+        rest, quotient = P.add(numerator, P.of_atom(id), -times), P.of_atom(id)
+        if self.truncated(rest, P.constant(-times), defined=True) != quotient:
+            return None
+        return P.add(self.truncated(rest, divisor, defined=True), quotient, times // size)
 
     def _by_constant(self, numerator: Poly, divisor: int) -> Poly:
         whole, sign, rest, reduced = floor_by_constant(self._terms, numerator, divisor)
