@@ -17,6 +17,7 @@ from dimsolve.decide.rewrite.quotients import Quotients
 from dimsolve.decide.search.models import SHORT_REPAIR, Model, Search
 from dimsolve.expr.normal.formula import NE, Formula, Literal, negate
 from dimsolve.expr.normal.poly import Poly
+from dimsolve.expr.normal.products import Products
 from dimsolve.limits import Limits
 from dimsolve.store.store import Store
 
@@ -45,7 +46,8 @@ class Engine:
         self.comparisons = comparisons = Comparisons(store, intervals)
         self.quotients = quotients = Quotients(store, intervals, signs, comparisons)
         self.max_select = MaxSelect(store.terms, intervals, signs, comparisons)
-        self.normalizer = Normalizer(store, comparisons, quotients, self.max_select, budget, limits)
+        self.products = Products(store.terms, limits.constant_digits)
+        self.normalizer = Normalizer(store, comparisons, quotients, self.max_select, self.products, budget)
         self.propagator = Propagator(store, intervals, comparisons, self.normalizer, budget)
         self.splits = CaseSplits(store.terms, intervals, comparisons, quotients, self.max_select)
         self.search = Search(store, intervals, signs, self.splits, self.propagator, budget)

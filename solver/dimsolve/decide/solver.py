@@ -23,7 +23,7 @@ from dimsolve.decide.runtime import RUNTIME, BackendLost
 from dimsolve.expr.normal import poly as P
 from dimsolve.expr.normal.interval import Interval
 from dimsolve.expr.pretty.writer import Writer
-from dimsolve.expr.syntax import Node, symbol
+from dimsolve.expr.syntax import Node
 from dimsolve.expr.syntax.magnitude import outgrown
 from dimsolve.expr.syntax.parser import Parser
 from dimsolve.expr.syntax.printer import show
@@ -245,7 +245,8 @@ class Solver:
             self._set_limits(outer[1])
 
     def _set_limits(self, limits: Limits) -> None:
-        self.limits = self.parser.limits = self._engine.normalizer.limits = limits
+        self.limits = self.parser.limits = limits
+        self._engine.products.most_digits = limits.constant_digits
 
     @property
     def steps_spent(self) -> int:
@@ -255,14 +256,6 @@ class Solver:
     @property
     def is_trusting(self) -> bool:
         return self._facts.trusted is not None
-
-    def replay(self, entry: Entry) -> None:
-        """Take over an entry that another solver accepted."""
-        with self.trusting(entry.verified):
-            if entry.declared:
-                self.declare(symbol(entry.declared[0]), *entry.declared[1:], entry.label, None, entry.min_stated)
-            else:
-                self.assume(entry.claim, entry.source, entry.label)
 
     def _shortest(self, expr: Node, effort: object) -> tuple[Node, Premises]:
         return self._answer(expr, effort, lambda usable: self._shortener.shortest(expr, usable), lambda _: expr)

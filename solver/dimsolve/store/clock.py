@@ -42,7 +42,7 @@ class Clock:
         return bisect.bisect_left(self.history, stamp)
 
     def local(self, symbols: Iterable[int], newest: int = 0) -> int:
-        """Changes with the symbols' ranges and definitions, and with any fact about them alone."""
+        """Changes with the symbols' ranges, and with any fact about them alone."""
         stamps = self._local
         for symbol in symbols:
             if (stamp := stamps.get(symbol, 0)) > newest:
@@ -50,6 +50,6 @@ class Clock:
         return newest
 
     def nearby(self, symbols: Iterable[int]) -> int:
-        """Changes with all that, with any fact that mentions one of them, and with their sample values."""
+        """Changes with all that, and with their definitions, their sample values and any fact that mentions one."""
         stamps = self._nearby
         return max([stamps.get(symbol, 0) for symbol in symbols], default=0)

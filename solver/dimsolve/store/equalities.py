@@ -30,7 +30,7 @@ class Equalities:
         for other in others:
             trail.file(self._neighbours, other, symbol)
             trail.file(self._neighbours, symbol, other)
-        self._clock.tick(symbol, (symbol,))
+        self._clock.tick(None, (symbol,))
         trail.append(self.stamps, self._clock.changes)
 
     def representative(self, symbol: int) -> int:
@@ -58,7 +58,7 @@ class Equalities:
             current = pending.pop()
             if linked:
                 self._trail.set(self.definitions, current, rewrite(self.definitions[current]))
-                self._clock.tick(current, (current,))
+                self._clock.tick(None, (current,))
                 self._trail.append(self.stamps, self._clock.changes)
         return self.definitions[symbol]
 

@@ -7,8 +7,6 @@ consulted on the way is about the symbols collected in `reads`, so `stamp` says 
 from __future__ import annotations
 
 import itertools
-import math
-import operator
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -17,36 +15,21 @@ from dimsolve.decide.rewrite.comparisons import Comparisons
 from dimsolve.decide.rewrite.max_select import MaxSelect
 from dimsolve.decide.rewrite.quotients import Quotients
 from dimsolve.expr.normal import poly as P
-from dimsolve.expr.normal.atoms import (
-    BROADCAST,
-    FLOOR,
-    GROUP,
-    MAX,
-    MOD,
-    REMAINDERS,
-    SYMBOL,
-    TRUNC,
-    TRUNCMOD,
-    Atom,
-    Kind,
-)
+from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, MAX, MOD, REMAINDERS, SYMBOL, TRUNC, TRUNCMOD, Kind
 from dimsolve.expr.normal.formula import GE, LE, Condition, Formula, Literal, conjoin, join, negate
 from dimsolve.expr.normal.poly import Poly
-from dimsolve.expr.syntax import Node, walk
-from dimsolve.limits import Limits
+from dimsolve.expr.normal.products import Products
+from dimsolve.expr.syntax import Node, bottom_up
 from dimsolve.store.store import Store
 
 _Normal = TypeVar("_Normal")
-_MOST_EXPANDED_TERMS = 256
-_HIGHEST_DEGREE = 2048
-_MOST_PAIRED = 12
-_SMALL, _SMALL_NUMBER = 16, 1 << 16
-_BITS_PER_DIGIT = math.log2(10)
-_REMEMBERED = 8_000
 _ARITHMETIC = frozenset({"+", "*", "neg", "**"})
-_STOREY = 12
-_LONGEST_COPIED = 48  # leaves of a numerator that is mostly copies, past which its remainder stays whole
+_MOST_PAIRED = 12
+_REMEMBERED = 8_000
 _WORTH_REMEMBERING = 5  # leaves, for a sum or product
+_TALL = 24  # levels, from which a tree is normalised from the bottom up
+_DEEP_NEST = 3  # levels of atoms
+_LONGEST_COPIED = 48  # leaves
 
 
 class Normalizer:
@@ -56,8 +39,8 @@ class Normalizer:
         comparisons: Comparisons,
         quotients: Quotients,
         max_select: MaxSelect,
+        products: Products,
         budget: Budget,
-        limits: Limits,
     ) -> None:
         self._store = store
         self._terms = store.terms
@@ -66,8 +49,8 @@ class Normalizer:
         self._comparisons = comparisons
         self._quotients = quotients
         self._max_select = max_select
+        self._products = products
         self._budget = budget
-        self.limits = limits
         self._known: dict[Node | int, tuple[Any, set[int], int]] = {}
         self._is_laying_footing = False
         self.reads: set[int] = set()
@@ -117,7 +100,7 @@ class Normalizer:
                 P.accumulate(total, changed.get(monomial[0], {monomial: 1}) if monomial else P.ONE, coefficient)
                 continue
             kept = {tuple([id for id in monomial if id not in changed]): coefficient}
-            P.accumulate(total, self._product([kept, *[changed[id] for id in monomial if id in changed]]))
+            P.accumulate(total, self._products.of([kept, *[changed[id] for id in monomial if id in changed]]))
         return total
 
     def refresh_condition(self, condition: Condition) -> Formula:
@@ -161,7 +144,7 @@ class Normalizer:
         outer = self.reads
         reads = self.reads = set()
         try:
-            if type(key) is Node and key.height >= 2 * _STOREY:
+            if type(key) is Node and key.height > _TALL and not self._is_laying_footing:
                 self._lay_footing(key)
             normal = compute(key)
         finally:
@@ -173,15 +156,16 @@ class Normalizer:
         return normal
 
     def _lay_footing(self, root: Node) -> None:
-        """Normalise a tall tree from the bottom up, a storey at a time, so that the stack stays short."""
-        if not self._is_laying_footing:
-            self._is_laying_footing = True
-            try:
-                for node in sorted(walk(root), key=operator.attrgetter("height"))[:-1]:
-                    if node.height and node.height % _STOREY == 0:
-                        self.formula(node) if node.is_claim else self.poly(node)
-            finally:
-                self._is_laying_footing = False
+        """Normalise the tall parts of a tree before what they are in, so that the stack stays short."""
+        self._is_laying_footing = True
+        try:
+            for node in bottom_up(root, lambda part: part.height >= _TALL)[:-1]:
+                if node.is_claim:
+                    self.formula(node)
+                else:
+                    self.poly(node)
+        finally:
+            self._is_laying_footing = False
 
     def _arithmetic(self, node: Node) -> Poly:
         op = node.op
@@ -194,11 +178,7 @@ class Normalizer:
         if op == "*":
             return self._term(node.args)
         base = self.poly(node.args[0])
-        if op == "neg":
-            return P.negate(base)
-        if len(base) > 1 and math.comb(len(base) + node.value - 1, node.value) > _MOST_EXPANDED_TERMS // 4:
-            base = self._grouped(base) if node.value > 1 else base
-        return self._expanded([base] * node.value)
+        return P.negate(base) if op == "neg" else self._products.power(base, node.value)
 
     def _term(self, factors: tuple[Node, ...]) -> Poly:
         """A product. Its numbers and free symbols, which are usually all of it, make one monomial directly."""
@@ -211,43 +191,7 @@ class Normalizer:
             else:
                 others.append(self.poly(factor))
         monomial = {tuple(sorted(atoms)): times} if times else P.ZERO
-        return self._product([monomial, *others]) if others else monomial
-
-    def _product(self, factors: list[Poly]) -> Poly:
-        """A product that would expand hugely keeps its sums whole."""
-        if len(factors) == 2 and _is_small(factors[0]) and _is_small(factors[1]):
-            return P.multiply(*factors)
-        terms = math.prod(map(len, factors))
-        if terms > _MOST_EXPANDED_TERMS and terms > max(map(len, factors)):
-            factors = [self._grouped(factor) if len(factor) > 1 else factor for factor in factors]
-        return self._expanded(factors)
-
-    def _expanded(self, factors: list[Poly]) -> Poly:
-        atoms: list[int] = []
-        times = 1
-        sums = []
-        most_bits = self.limits.constant_digits * _BITS_PER_DIGIT + 1
-        for factor in factors:
-            if len(factor) == 1:
-                ((monomial, coefficient),) = factor.items()
-                atoms += monomial if len(monomial) < _HIGHEST_DEGREE else next(iter(self._grouped({monomial: 1})))
-                times *= coefficient
-                if times.bit_length() > most_bits:
-                    raise OverflowError
-            else:
-                sums.append(factor)
-        result = {tuple(sorted(atoms)): times}
-        for factor in sums:
-            result = P.multiply(result, factor)
-            if result and max(map(abs, result.values())).bit_length() > most_bits:
-                raise OverflowError
-        return result
-
-    def _grouped(self, poly: Poly) -> Poly:
-        if P.value_of(poly) is not None:
-            return poly
-        times = P.signed_content(poly)
-        return {(self._terms.compound(GROUP, (P.shrink(poly, times),)),): times}
+        return self._products.of([monomial, *others]) if others else monomial
 
     def _function(self, node: Node) -> Poly:
         op = node.op
@@ -271,19 +215,20 @@ class Normalizer:
     def _is_deep_nest(self, numerator: Poly, written_size: int) -> bool:
         """`a - b*(a // b)` has `a` twice, so each remainder in a nest doubles the size."""
         size = self._terms.size_of(numerator)
-        if size <= _LONGEST_COPIED // 2:
-            return False
-        inner = self._terms.compounds_in([numerator])
-        return size > max(_LONGEST_COPIED, 3 * written_size) or any(atom.kind in REMAINDERS for atom in inner)
+        inner = self._terms.compounds_in([numerator]) if size > _LONGEST_COPIED // 2 else []
+        if size > max(_LONGEST_COPIED, 3 * written_size):
+            return any(atom.height >= _DEEP_NEST for atom in inner)
+        return any(atom.kind in REMAINDERS for atom in inner)
 
     def _remainder(self, kind: Kind, numerator: Poly, divisor: Poly, defined: bool, stays_whole: bool) -> Poly:
+        """With `stays_whole` it is one atom, unless the quotient turns out simple."""
         quotient = (self._quotients.floor if kind is MOD else self._quotients.truncated)(numerator, divisor, defined)
         if stays_whole and self._terms.size_of(P.variable_part(quotient)) > self._terms.size_of(numerator) // 2:
             return self._quotients.whole_remainder(kind, numerator, divisor)
-        return P.subtract(numerator, self._product([quotient, divisor]))
+        return P.subtract(numerator, self._products.of([quotient, divisor]))
 
     def _rebuilt(self, id: int) -> Poly:
-        atom: Atom = self._terms.atoms[id]
+        atom = self._terms.atoms[id]
         for inner in self._terms.footing(atom):
             self._remembered(inner.id, self._rebuilt)
         args = [self._consulted(self.refresh(arg)) for arg in atom.args]
@@ -298,7 +243,7 @@ class Normalizer:
         if atom.kind is BROADCAST:
             return self._max_select.broadcast(args, defined=False)
         if atom.condition is None:
-            return self._grouped(args[0])
+            return self._products.grouped(args[0])
         return self._max_select.select(self.refresh_condition(atom.condition), args[0], args[1])
 
     def _claim(self, node: Node) -> Formula:
@@ -325,11 +270,3 @@ class Normalizer:
             self._max_select.broadcast(operands, defined=False) for operands in (sizes, mirrored)
         )
         return self._comparisons.equal(P.add(greatest, mirrored_least), 2)
-
-
-def _is_small(poly: Poly) -> bool:
-    """Whether the product of two such is sure to be within every limit."""
-    for monomial, coefficient in poly.items():
-        if len(monomial) > _SMALL or not -_SMALL_NUMBER < coefficient < _SMALL_NUMBER:
-            return False
-    return len(poly) <= _SMALL
