@@ -11,7 +11,7 @@ from dimsolve.decide.queries.explain import grounds
 from dimsolve.decide.search.models import SHORT_REPAIR
 from dimsolve.errors import Conflict, InvalidInput
 from dimsolve.expr.normal import poly as P
-from dimsolve.expr.normal.formula import EQ, GE, LE, Condition, Formula, Junction, Literal, negate
+from dimsolve.expr.normal.formula import EQ, GE, LE, Condition, Formula, Literal, negate
 from dimsolve.expr.pretty.writer import Writer
 from dimsolve.expr.syntax import Node, conjuncts, equated, within
 from dimsolve.expr.syntax.definedness import conditions
@@ -186,7 +186,7 @@ class Facts:
         if self.trusted is not None or isinstance(counter, bool):
             return False
         users = [len(self._store.constraints.using(symbol)) for symbol in counter.symbols]
-        if not 0 < max(users) <= _MOST_USERS or (isinstance(counter, Junction) and not all(users)):
+        if not 0 < max(users) <= _MOST_USERS:
             return False
         if engine.search.repair.reach(self._store.point(), [counter], SHORT_REPAIR // 2):
             return False

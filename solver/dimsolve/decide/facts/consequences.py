@@ -48,10 +48,9 @@ class Consequences:
 
     def _of_clause(self, clause: Junction) -> Iterator[Formula]:
         """Alternatives about one form keep it within their hull."""
-        first = clause.parts[0]
         literals = [part for part in clause.parts if isinstance(part, Literal)]
-        if isinstance(first, Literal) and [part.form for part in literals] == [first.form] * len(clause.parts):
-            yield from self._within(first.form.poly, I.hull(map(_allowed, literals)))
+        if len(literals) == len(clause.parts) and literals[0].form is literals[-1].form:  # they are sorted by form
+            yield from self._within(literals[0].form.poly, I.hull(map(_allowed, literals)))
 
     def _of_atom(self, atom: Atom, interval: Interval) -> Iterator[Formula]:
         low, high = interval

@@ -45,7 +45,9 @@ class DirectFacts:
         """The claim is defined everywhere, its symbols have their ages, and the sample is a model."""
         if claim.op == "==":
             left, right = claim.args
-            return self._define(left, right, claim.size) if right.args else self._unite(left, right)
+            if left.args or right.args:
+                return self._define(*((right, left) if left.args else (left, right)), claim.size)
+            return self._unite(left, right)
         if claim.op == "broadcastable" and len(claim.args) == 2:
             return self._pair(*claim.args)
         limits = stated_limits(claim)
@@ -108,9 +110,8 @@ class DirectFacts:
     def _define(self, name: Node, expr: Node, written_size: int) -> bool | None:
         """`total == past + seq`, where this is the first that is heard of `total`."""
         ledger = self._store.ledger
-        if name.op != "name" or name.value in ledger.about or name.value in expr.names:
-            return None
-        if ledger.ages[name.value] < len(ledger.ages) - 1:
+        is_newest = name.op == "name" and ledger.ages[name.value] == len(ledger.ages) - 1
+        if not is_newest or name.value in ledger.about or name.value in expr.names:
             return None
         symbol, definition = self._store.terms.symbol(name.value), self._normalizer.poly(expr)
         return False if self._propagator.eliminate(symbol, definition, written_size) else None

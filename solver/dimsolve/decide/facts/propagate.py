@@ -148,10 +148,10 @@ class Propagator:
         if isinstance(condition, Junction):
             simplified = self._comparisons.simplified
             return all(isinstance(p, Literal) and p.form.plain and simplified(p) is p for p in condition.parts)
-        if condition.op == EQ or not condition.form.plain:
+        if condition.op in (EQ, NE) or not condition.form.plain:
             return False
         interval, bound = self._intervals.of_terms(condition.form.poly), condition.bound
-        return condition.op != NE and I.contains(interval, bound - 1) and I.contains(interval, bound + 1)
+        return I.contains(interval, bound - 1) and I.contains(interval, bound + 1)
 
     def _absorb(self, formula: Formula, is_news: bool = True) -> None:
         if isinstance(formula, bool):
@@ -198,7 +198,7 @@ class Propagator:
             store.set_value(symbol, I.clamp(interval, value + moved * len(users)))
         settles_broadcasts = I.contains(before, 1) and not I.contains(interval, 1)
         if self._derives and (len(users) <= _MOST_WOKEN or settles_broadcasts):
-            self._woken.update(users)
+            self._woken |= users
 
     def _keep(self, condition: Condition, is_news: bool) -> None:
         if condition in self._constraints.active:

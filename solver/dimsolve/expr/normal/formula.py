@@ -103,8 +103,10 @@ def join(op: str, formulas: Iterable[Formula]) -> Formula:
     for formula in formulas:
         if formula is deciding:
             return deciding
-        if not isinstance(formula, bool):
-            parts.update(dict.fromkeys(parts_of(formula, op)))
+        if isinstance(formula, Junction) and formula.op == op:
+            parts.update(dict.fromkeys(formula.parts))
+        elif not isinstance(formula, bool):
+            parts[formula] = None
     if len(parts) > 1 and _merge_literals(parts, op):
         return deciding
     return junction(op, parts) if len(parts) > 1 else next(iter(parts), not deciding)
