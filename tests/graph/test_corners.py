@@ -89,12 +89,20 @@ EXACT = {
         (x, #[0.0, 0.0, 1.0, 1.0], #[2.0, 0.5])""",
     "not larger": 'y = Resize<axes=[2, 3], keep_aspect_ratio_policy="not_larger">(x, , , #[16, 16])',
     "not smaller": 'y = Resize<axes=[2, 3], keep_aspect_ratio_policy="not_smaller">(x, , , #[7, 10])',
+    "scale from sizes": """s = Shape(x) t = Mul(s, #[1, 1, 2, 4]) f = Cast<to=1>(s) g = Cast<to=1>(t)
+        p = MaxPool<kernel_shape=[1, 1]>(x) r = Div(g, f) y = Resize(p, , r)""",
+    "rounded size": """s = Shape(x) f = Cast<to=1>(s) g = Div(f, #[1.0, 1.0, 2.0, 6.0]) r = Round(g) t = Cast<to=7>(r)
+        y = ConstantOfShape(t)""",
+    "half precision scale": "a = Cast<to=1>(half) y = Resize<axes=[2]>(x, , a)",
+    "scatter into a shape": """s = Shape(x) w = GatherElements(s, #[-1]) t = ScatterElements(s, #[0], w)
+        i = Unsqueeze(#[2], #[0]) h = GatherND(s, i) j = Unsqueeze(#[1], #[0]) u = ScatterND(t, j, h)
+        y = ConstantOfShape(u)""",
 }
 
 
 @pytest.mark.parametrize("name", EXACT)
 def test_agrees_with_onnxruntime(name):
-    graph = model("float[1, 1, h, w] x", EXACT[name])
+    graph = model("float[1, 1, h, w] x", EXACT[name], weights="float16[1] half = {16384}")
     sizes = [{"h": h, "w": w} for h, w in ((3, 9), (8, 8), (11, 15), (13, 7), (33, 5))]
     result = score(graph, infer(graph).to_dict(), sizes)
     assert (result.wrong, result.opaque, result.refused) == ([], [], [])
@@ -114,6 +122,15 @@ def test_a_later_node_settles_the_arm_of_an_if():
 def test_a_rank_that_nothing_settles_stays_unknown_while_both_cases_agree_after_it():
     result = infer(model("float[n, c] x", f"{DROPS_A_ONE} z = Flatten<axis=1>(y)"))
     assert (shape(result), shape(result, "z"), facts(result)) == (None, ["n", "c"], [])
+    assert result.cost_at("n=5,c=1").peak_bytes == result.cost_at("n=1,c=5").peak_bytes == 3 * 20 + 1
+
+
+def test_a_loop_whose_body_depends_on_the_data_has_costs():
+    body = """y = Loop(#4, , x) <body = g (int64 i, bool c, float[?] s) => (bool d, float[?] t)
+              { d = Identity(c) u = Unique(s) t = Relu(u) }>"""
+    result = infer(model("float[n] x", body))
+    assert result.cost.flops.removeprefix("4*") in result.data_symbols
+    assert not result.cost.exact
 
 
 def test_equal_computations_share_a_symbol():
@@ -172,3 +189,14 @@ def test_int64_arithmetic_that_can_wrap_is_listed(arithmetic, limits):
 def test_the_package_imports_without_onnx():
     code = "import sys, dimsolve.graph; sys.exit('onnx' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("start", "step"),
+    [("Less(s, #5)", "Xor({0}, k)"), ("Cast<to=1>(s)", "Add({0}, {0})"), ("Size(x)", "Mul({0}, {0})")],
+)
+def test_a_formula_that_keeps_doubling_is_given_up(start, step):
+    chain = " ".join(f"v{i + 1} = {step.format(f'v{i}')}" for i in range(60))
+    body = f"s = Size(x) t = Size(z) k = Less(s, t) v0 = {start} {chain} u = Cast<to=7>(v60) y = Range(#0, u, #1)"
+    result = infer(model("float[n] x, float[m] z", body))
+    assert shape(result) == list(result.data_symbols)

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dimsolve.context import Context, begin_record, solver_of
-from dimsolve.expr.syntax import symbol
+from dimsolve.expr.syntax import Parser, symbol
 from dimsolve.graph import options, report
 from dimsolve.graph.chakra import chakra_trace
 from dimsolve.graph.core.dims import names, plain
@@ -29,6 +29,7 @@ from dimsolve.graph.shapes.model import Model
 from dimsolve.graph.shapes.requirements import Disputed, Requirement
 from dimsolve.graph.shapes.running import run
 from dimsolve.graph.shapes.sizes import Sizes
+from dimsolve.limits import REPLAY_LIMITS
 from dimsolve.results import Result
 
 if TYPE_CHECKING:
@@ -143,8 +144,11 @@ class Inference:
         sizes = self._sizes
         if not sizes.made_up:
             return {}
+        parser = Parser(REPLAY_LIMITS)  # the formulas are our own, and a cost can be long
         texts = {dim for info in self.tensors.values() for dim in info.shape or () if isinstance(dim, str)}
-        used = {name for text in texts for name in names(sizes.expression(text))}
+        if any(node.bodies for node in self._graph.nodes):  # a symbol of a subgraph may show only in the costs
+            texts.update(filter(None, (self.cost.flops, self.cost.bytes, self.cost.peak_bytes)))
+        used = {name for text in texts for name in parser.expression(text).names}
         facts: dict[str, list[str]] = {}
         for fact in sizes.ledger.facts:
             for name in names(fact.claim):

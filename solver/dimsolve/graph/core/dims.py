@@ -12,6 +12,8 @@ from typing import TypeAlias, TypeVar
 from dimsolve.expr import syntax
 from dimsolve.expr.syntax import Node, integer, interned, show
 
+_MOST_LEVELS = 60
+
 
 class Written:
     """A syntax tree that prints in the solver's notation."""
@@ -113,6 +115,11 @@ def names(written: Dim | Truth) -> tuple[str, ...]:
 def is_total(*dims: Dim) -> bool:
     """Whether the dims are defined at every size, so that they can be used outside the branch they came from."""
     return not any(tree_of(dim).partial for dim in dims)
+
+
+def is_unwieldy(written: Dim | Truth, most_leaves: int = 200) -> bool:
+    """Whether a formula is past helping anyone. It may be doubling at every node, so it is best given up."""
+    return isinstance(written, Written) and (written.tree.size > most_leaves or written.tree.height > _MOST_LEVELS)
 
 
 def substituted(written: _Written, name: str, replacement: Dim) -> _Written:

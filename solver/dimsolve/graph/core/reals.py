@@ -22,7 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from dimsolve.graph.core.dims import Dim, Formula, Truth, all_of, ceildiv, ge, le, lt
+from dimsolve.graph.core.dims import Dim, Formula, Truth, all_of, ceildiv, eq, ge, is_unwieldy, le, lt, select
 from dimsolve.graph.core.dtypes import EXACT_UP_TO
 
 REPLAYED = 2**16
@@ -91,9 +91,11 @@ def combine(op: str, left: Real | float, right: Real | float, dtype: str) -> Rea
     else:
         numerator = OPERATIONS[op](a.numerator * b.denominator, b.numerator * a.denominator)
         denominator = a.denominator * b.denominator
+    if is_unwieldy(numerator) or is_unwieldy(denominator):
+        return None
     binary = isinstance(denominator, int) and denominator.bit_count() == 1
     roundings = 2 if a.roundings or b.roundings else 0 if binary else 1
-    limits = (*a.limits, *b.limits, _fits(numerator, dtype))
+    limits = tuple(dict.fromkeys((*a.limits, *b.limits, _fits(numerator, dtype))))
     if not isinstance(right, Real):
         return Real(numerator, denominator, roundings, limits, a.source, (*a.steps, (op, right, False, dtype)))
     if not isinstance(left, Real) and op != "Div":
@@ -109,6 +111,15 @@ def rounded(value: Real, up: bool) -> tuple[Dim, tuple[Truth, ...]] | None:
     if value.source is not None and _replay_agrees(value.steps, up):
         return formula, (ge(value.source, 0), le(value.source, REPLAYED))
     return None
+
+
+def nearest(value: Real, dtype: str) -> tuple[Dim, tuple[Truth, ...]] | None:
+    """`value` rounded with a half going to the even side, and the limits within which that is exact."""
+    if value.roundings > 1:
+        return None
+    shifted, divisor = 2 * value.numerator + value.denominator, 2 * value.denominator
+    half_below_odd = eq(shifted % (2 * divisor), divisor)
+    return shifted // divisor - select(half_below_odd, 1, 0), (*value.limits, _fits(2 * value.numerator, dtype))
 
 
 @functools.lru_cache(maxsize=256)

@@ -61,6 +61,12 @@ class Tensor:
     dtype: str | None = None
     values: tuple[Scalar, ...] | None = None
     pattern: Pattern | None = None
+    size: Dim | None = None  # the number of elements, where that is known although the rank is not
+
+    @property
+    def extents(self) -> Shape | None:
+        """Dims whose product is the number of elements."""
+        return self.shape if self.shape is not None or self.size is None else (self.size,)
 
     def array(self) -> np.ndarray[Any, Any] | None:
         """The elements, for NumPy to rearrange. None unless some are known."""

@@ -62,11 +62,11 @@ class Amounts:
     def bytes_of(self, value: Value | None) -> Poly | None:
         """None if the shape or the size of an element is unknown."""
         if isinstance(value, Tensor):
-            if value.shape is None or value.dtype not in BITS:
+            if (shape := value.extents) is None or value.dtype not in BITS:
                 return None
-            amount = self._bytes.get(key := (value.shape, value.dtype))
+            amount = self._bytes.get(key := (shape, value.dtype))
             if amount is None:
-                amount = self._bytes[key] = self._packed(value.shape, BITS[value.dtype])
+                amount = self._bytes[key] = self._packed(shape, BITS[value.dtype])
             return amount
         if value is None or isinstance(value, Maybe):
             return ZERO if value is None or value.present is False else self.bytes_of(value.content)

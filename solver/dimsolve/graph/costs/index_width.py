@@ -16,7 +16,7 @@ from dimsolve.graph.shapes.rewording import reworded
 def int32_limits(graph: Graph, order: Order) -> tuple[Requirement, ...] | None:
     """A limit for each tensor that may be the largest, labelled with its name. None if some shape is unknown."""
     amounts, largest = order.amounts, {}
-    first = {value.shape: name for name, value in reversed(graph.values.items()) if isinstance(value, Tensor)}
+    first = {value.extents: name for name, value in reversed(graph.values.items()) if isinstance(value, Tensor)}
     for shape, name in first.items():
         if shape is None:
             return None

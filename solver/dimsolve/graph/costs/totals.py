@@ -104,7 +104,7 @@ class CostModel:
         per_element = node.flops_per_element
         if node.flop_terms is not None:
             return added(map(self._amounts.product, node.flop_terms))
-        shape = getattr(node.outputs[0], "shape", None) if node.outputs else None
+        shape = getattr(node.outputs[0], "extents", None) if node.outputs else None
         if per_element is None or (per_element and shape is None):
             return None
         return self._amounts.product((per_element, *(shape or ()))) if per_element else ZERO
@@ -135,23 +135,27 @@ class CostModel:
         return None if once is None else poly.multiply(once, self._amounts.product((body.times,)))
 
     def _in_one_run(self, body: Body, amount: Poly | None) -> Poly | None:
-        """A bound on an amount inside a body that holds whichever time it runs, or 0 if it does not run."""
+        """A bound on an amount inside a body that holds whichever time it runs, or 0 if it does not run.
+
+        A symbol that was made up inside a loop stays, and stands for its value in the costliest iteration.
+        """
         if amount is None or amount == ZERO or (body.condition is True and body.iteration is None):
             return amount
         sizes, formula = self._sizes, self._amounts.dim(amount)
         if body.iteration is None:
             return self._amounts.opaque(select(body.condition, formula, 0))
         local = set(names(formula)) & _made_up_since(sizes.made_up, body.iteration)
-        if not local:
-            proved = sizes.holds(ge(formula, 0))  # outside the loop, the body's facts hold only if it runs
-            return amount if proved else self._amounts.opaque(select(ge(body.times, 1), formula, 0))
-        count = sizes.symbol(body.iteration)
-        grows = implies(lt(count + 1, body.times), ge(substituted(formula, body.iteration, count + 1), formula))
-        if local != {body.iteration} or not sizes.holds(grows):
-            return None
-        self._exact = False
-        last = substituted(formula, body.iteration, body.times - 1)
-        return self._amounts.product((select(ge(body.times, 1), last, 0),))
+        self._exact &= not local
+        if local == {body.iteration} and self._grows(formula, body.iteration, body.times):
+            formula = substituted(formula, body.iteration, body.times - 1)
+            return self._amounts.product((select(ge(body.times, 1), formula, 0),))
+        if sizes.holds(ge(formula, 0)):  # outside the loop, the body's facts hold only if it runs
+            return amount
+        return self._amounts.opaque(select(ge(body.times, 1), formula, 0))
+
+    def _grows(self, formula: Dim, iteration: str, times: Dim) -> bool:
+        following = self._sizes.symbol(iteration) + 1
+        return self._sizes.holds(implies(lt(following, times), ge(substituted(formula, iteration, following), formula)))
 
     def _peak(self, graph: Graph, rows: list[_Row]) -> Dim | None:
         lives = [row.live for row in rows]

@@ -47,7 +47,7 @@ def read_sparse(proto: SparseTensorProto) -> Tensor:
 def _decoded_up_to(dtype: str | None) -> int:
     if dtype in ("int64", "int32"):
         return _MAX_INDICES
-    return _MAX_FLOATS if dtype in EXACT_UP_TO or dtype in INTEGER_RANGES or dtype == "bool" else -1
+    return _MAX_FLOATS if dtype in EXACT_UP_TO or dtype in INTEGER_RANGES or dtype in ("bool", "float16") else -1
 
 
 def _decode(proto: TensorProto, label: str) -> Tensor:

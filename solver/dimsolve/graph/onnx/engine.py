@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto
 
 from dimsolve.errors import InvalidInput
-from dimsolve.graph.core.dims import Condition, Formula, names, plain
-from dimsolve.graph.core.errors import Impossible, Operand, UnknownRank, invalid_model
+from dimsolve.graph.core.dims import Condition, names, plain
+from dimsolve.graph.core.errors import Impossible, Operand, invalid_model
 from dimsolve.graph.core.graph import Body, Graph
 from dimsolve.graph.core.values import Tensor, Value
+from dimsolve.graph.onnx.applying import apply_rule
 from dimsolve.graph.onnx.constants import Constants, read_sparse
 from dimsolve.graph.onnx.files import captured, check_names, in_running_order, node_name
 from dimsolve.graph.onnx.inputs import DeclaredShapes, fed
-from dimsolve.graph.onnx.node import RULES, Node, Outputs, Rule, standard_domain
+from dimsolve.graph.onnx.node import RULES, Node, Rule, standard_domain
 from dimsolve.graph.onnx.repeats import Repeats
-from dimsolve.graph.onnx.schemas import Signature, checked_signature
 from dimsolve.graph.shapes.lookahead import look_ahead
 from dimsolve.graph.shapes.model import Progress
 from dimsolve.graph.shapes.sizes import Sizes
@@ -114,6 +114,7 @@ class Frame(Graph):
         frame = Frame(self.run, self._opsets, self, self._arguments, self._prefix, self._depth + 1)
         frame.run_graph(graph, {formal.name: value for formal, value in zip(graph.input, inputs, strict=True)})
         self.sizes.label = node.label
+        self.sizes.doubtful = frame._is_doubtful or not self.run.doubtful.isdisjoint(frame.output_names)
         return frame
 
     def _run_nodes(self, protos: Sequence[NodeProto], outputs: list[str], progress: Progress | None = None) -> None:
@@ -241,19 +242,7 @@ class Frame(Graph):
             node.access = "unknown"
             node.incomplete()
             return [self._as_declared(name) for name in node.output_names]
-        if not domain and node.opset < 1:
-            raise node.error("the model imports no opset of the standard domain")
-        schema = None if domain else checked_signature(node)
-        node.access, node.flops_per_element = rule.access, rule.flops
-        if not rule.complete:
-            node.incomplete()
-        try:
-            results = _listed(rule.infer(node))
-        except UnknownRank:
-            node.incomplete()
-            results = []
-        results += [Tensor(None)] * (len(node.output_names) - len(results))
-        return [self._finished(node, schema, index, results[index]) for index in range(len(node.output_names))]
+        return apply_rule(node, rule, standard=not domain)
 
     def _as_declared(self, name: str) -> Value:
         """An output of an unknown op, as the file describes it."""
@@ -261,24 +250,6 @@ class Frame(Graph):
         if value.shape is not None:
             self.sizes.declared[name] = None
             self.run.doubtful.add(name)
-        return value
-
-    def _finished(self, node: Node, schema: Signature | None, index: int, value: Value) -> Value:
-        """A rule's result with its dims simplified, and the dtype that the schema gives it if the rule gave none."""
-        if not isinstance(value, Tensor):
-            return value
-        if value.shape is None:
-            node.incomplete()
-        else:
-            for dim in value.shape:
-                if type(dim) is Formula and not dim.settled:
-                    value = replace(value, shape=tuple(map(self.sizes.simplify, value.shape)))
-                    break
-        if value.dtype is None and schema is not None and schema.output_dtypes:
-            source = schema.output_dtypes[min(index, len(schema.output_dtypes) - 1)]
-            if isinstance(source, int):
-                source = getattr(node.inputs[source], "dtype", None) if node.has(source) else None
-            value = Tensor(value.shape, source, value.values, value.pattern)
         return value
 
     def _call(self, node: Node, function: FunctionProto) -> list[Value]:
@@ -308,11 +279,3 @@ class Frame(Graph):
 
 def _opsets(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
     return {standard_domain(entry.domain): entry.version for entry in imports}
-
-
-def _listed(outputs: Outputs) -> list[Value]:
-    if isinstance(outputs, tuple):
-        return [Tensor(outputs)]
-    if isinstance(outputs, list):
-        return [Tensor(each) if isinstance(each, tuple) else each for each in outputs]
-    return [outputs]  # type: ignore[list-item]

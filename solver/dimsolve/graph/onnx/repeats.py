@@ -47,7 +47,8 @@ class Repeats:
 
     def _key(self, node: Operation, proto: NodeProto) -> Hashable:
         """A node is like no other if it may be random, and constants are compared by their elements."""
-        if proto.domain or node.bodies or node.op.startswith(RANDOM) or not node.inputs or _has_graphs(proto):
+        opaque = proto.domain or node.bodies or node.access == "unknown" or _has_graphs(proto)
+        if opaque or node.op.startswith(RANDOM) or not node.inputs:
             return node
         attributes = sorted(attribute.SerializeToString() for attribute in proto.attribute)
         sources = map(self._source, node.input_names, node.inputs)

@@ -18,12 +18,13 @@ from dimsolve.graph.core.dims import (
     maximum,
     minimum,
     negate,
+    product,
     select,
 )
 from dimsolve.graph.core.errors import Impossible
 from dimsolve.graph.core.graph import Body, Graph
 from dimsolve.graph.core.values import Maybe, Scalar, Tensor, TensorList, Value, shared_shape
-from dimsolve.graph.shapes.sizes import Fact, Ledger
+from dimsolve.graph.shapes.ledger import Fact, Ledger
 from dimsolve.graph.shapes.step import Step
 
 
@@ -103,11 +104,11 @@ class Join:
 
     def _tensor(self, then: Tensor, otherwise: Tensor) -> Tensor:
         dtype = then.dtype or otherwise.dtype
-        if then.shape is None or otherwise.shape is None:
-            return Tensor(None, dtype)
-        if len(then.shape) != len(otherwise.shape):
+        if then.shape is None or otherwise.shape is None or len(then.shape) != len(otherwise.shape):
+            if then.extents is None or otherwise.extents is None:
+                return Tensor(None, dtype)
             self.node.rank_depends_on(self.condition)
-            return Tensor(None, dtype)
+            return Tensor(None, dtype, size=self._dim(product(then.extents), product(otherwise.extents)))
         values = None
         if then.values is not None and otherwise.values is not None and then.shape == otherwise.shape:
             values = tuple(map(self._scalar, then.values, otherwise.values))

@@ -16,7 +16,7 @@ Values = Mapping[str, Value | None]
 def look_ahead(node: Step, claim: Condition, run_on: Callable[[], Values]) -> dict[str, Value] | None:
     """If the nodes of `run_on` cannot run in one case, require the other and give None.
 
-    Otherwise give the tensors that have the same rank in both cases.
+    Otherwise give what the two cases agree on about each tensor.
     """
     sizes, known = node.sizes, set(node.sizes.taken_names)
     cases = []
@@ -33,16 +33,18 @@ def look_ahead(node: Step, claim: Condition, run_on: Callable[[], Values]) -> di
         return {}
     join = Join(node, claim)
     joined = {name: join.value(then[name], otherwise[name]) for name in then if name in otherwise}
-    return {name: value for name, value in joined.items() if getattr(value, "shape", None) is not None}
+    return {name: value for name, value in joined.items() if getattr(value, "extents", None) is not None}
 
 
 def _tried(node: Step, case: Truth, run_on: Callable[[], Values]) -> Values:
-    sizes, assuming = node.sizes, node.sizes.assuming
+    sizes, assuming, doubtful = node.sizes, node.sizes.assuming, node.sizes.doubtful
     try:
         with sizes.branch():
             sizes.assuming = False  # what is assumed here would be forgotten with the branch
             sizes.suppose(case)
-            return run_on()
+            values = run_on()
+        sizes.doubtful = doubtful  # after a conflict it stays that of the node at fault
+        return values
     finally:
         sizes.assuming = assuming
 
@@ -50,7 +52,7 @@ def _tried(node: Step, case: Truth, run_on: Callable[[], Values]) -> Values:
 def _shapes_in(known: set[str], values: Values) -> dict[str, Tensor]:
     """The tensors whose shapes mention no symbol but those `known`. Their elements are left out."""
     return {
-        name: Tensor(value.shape, value.dtype)
+        name: Tensor(value.shape, value.dtype, size=value.size)
         for name, value in values.items()
-        if isinstance(value, Tensor) and all(known.issuperset(names(dim)) for dim in value.shape or ())
+        if isinstance(value, Tensor) and all(known.issuperset(names(dim)) for dim in value.extents or ())
     }

@@ -25,7 +25,7 @@ from dimsolve.graph.core.graph import Body, Graph
 from dimsolve.graph.core.values import Scalar, Tensor, Value
 from dimsolve.graph.shapes.branches import restate
 from dimsolve.graph.shapes.carried import Carried, Iteration
-from dimsolve.graph.shapes.sizes import Ledger
+from dimsolve.graph.shapes.ledger import Ledger
 from dimsolve.graph.shapes.step import Step
 
 

@@ -7,7 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from dimsolve.graph.core.dims import Dim, Formula, Shape, all_of, any_of, ge, is_empty, le, lt, maximum, minimum, total
+from dimsolve.graph.core.dims import (
+    Dim,
+    Formula,
+    Shape,
+    all_of,
+    any_of,
+    ge,
+    is_empty,
+    is_unwieldy,
+    le,
+    lt,
+    maximum,
+    minimum,
+    total,
+)
 from dimsolve.graph.core.values import Fed, Filled, Pattern, Ramp, Spread, Tensor
 from dimsolve.graph.shapes.sizes import Sizes
 from dimsolve.graph.shapes.step import Step
@@ -91,6 +105,13 @@ def subset(tensor: Tensor) -> Pattern | None:
 
 def combined(sizes: Sizes, op: str, operands: Sequence[Tensor], shape: Shape) -> Pattern | None:
     """The pattern of an elementwise op's result."""
+    pattern = _combined(sizes, op, operands, shape)
+    if isinstance(pattern, Ramp) and any(map(is_unwieldy, (pattern.base, *pattern.steps))):
+        return None
+    return None if isinstance(pattern, Spread) and any(map(is_unwieldy, pattern.extremes[0])) else pattern
+
+
+def _combined(sizes: Sizes, op: str, operands: Sequence[Tensor], shape: Shape) -> Pattern | None:
     if op == "Where":
         condition = operands[0].pattern.value if isinstance(operands[0].pattern, Filled) else operands[0].scalar
         return stretched(sizes, operands[1 if condition else 2], shape) if isinstance(condition, bool) else None

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from dimsolve.decide.solver import Solver
 from dimsolve.expr.syntax import Node, all_of, show
 from dimsolve.graph.core.dims import Condition, Shape, claim_of
+from dimsolve.graph.shapes.ledger import Fact
 from dimsolve.graph.shapes.rewording import period_of, reworded
-from dimsolve.graph.shapes.sizes import Fact, Sizes
+from dimsolve.graph.shapes.sizes import Sizes
 from dimsolve.graph.shapes.valid_sizes import as_periodic
 from dimsolve.graph.shapes.wraparound import wraparound_limits
 from dimsolve.results import Result

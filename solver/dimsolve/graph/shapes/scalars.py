@@ -12,10 +12,25 @@ from typing import Any
 import numpy as np
 
 from dimsolve.graph.core import dims, reals
-from dimsolve.graph.core.dims import Condition, Dim, Formula, Truth, all_of, any_of, ge, gt, le, ne, negate, select
+from dimsolve.graph.core.dims import (
+    Condition,
+    Dim,
+    Formula,
+    Truth,
+    all_of,
+    any_of,
+    ge,
+    gt,
+    is_unwieldy,
+    le,
+    ne,
+    negate,
+    select,
+)
 from dimsolve.graph.core.dtypes import EXACT_UP_TO, INTEGER_RANGES
 from dimsolve.graph.core.reals import Real
 from dimsolve.graph.core.values import Scalar
+from dimsolve.graph.shapes.products import Quotient
 from dimsolve.graph.shapes.step import Step
 
 _COMPARISONS = {"Equal": dims.eq, "Less": dims.lt, "LessOrEqual": le, "Greater": gt, "GreaterOrEqual": ge}
@@ -68,7 +83,9 @@ def apply(node: Step, op: str, dtype: str | None, *operands: Any) -> Scalar:
     return _on_reals(node, op, dtype, *operands)
 
 
-def _decided(node: Step, claim: Truth) -> Truth:
+def _decided(node: Step, claim: Truth) -> Truth | None:
+    if is_unwieldy(claim):
+        return None
     verdict = node.sizes.decide(claim)
     return claim if verdict is None else verdict
 
@@ -108,6 +125,8 @@ def _within(node: Step, value: Dim, dtype: str | None) -> Dim | None:
     if dtype == "int64" and max(value.tree.size, value.tree.height) < _LEFT_AS_WRITTEN:
         return value
     value = node.sizes.simplify(value)
+    if is_unwieldy(value):
+        return None
     if dtype == "int64":
         return value
     fits = all_of(ge(value, low), le(value, high))
@@ -127,6 +146,9 @@ def _on_floats(op: str, dtype: str, *operands: float) -> Scalar:
 def _on_reals(node: Step, op: str, dtype: str, *operands: Any) -> Scalar:
     if op in ("Floor", "Ceil"):
         return to_float(node, round_real(node, operands[0], up=op == "Ceil"), dtype)
+    if op == "Round":
+        found = reals.nearest(operands[0], dtype)
+        return to_float(node, found[0], dtype) if found is not None and node.sizes.rely_on(found[1]) else None
     if op == "Neg":
         return reals.combine("Mul", operands[0], -1.0, dtype)
     if op == "Reciprocal":
@@ -136,8 +158,9 @@ def _on_reals(node: Step, op: str, dtype: str, *operands: Any) -> Scalar:
         return None
     left, right = exact[0], exact[1]
     if op in reals.OPERATIONS:
-        unsafe = op == "Div" and not node.holds(gt(right.numerator, 0))
-        return None if unsafe else reals.combine(op, operands[0], operands[1], dtype)
+        if op == "Div" and not node.holds(gt(right.numerator, 0)):
+            return None
+        return _cancelled(node, reals.combine(op, operands[0], operands[1], dtype), dtype)
     if left.roundings or right.roundings:
         return None
     sides = (left.numerator * right.denominator, right.numerator * left.denominator)
@@ -146,6 +169,16 @@ def _on_reals(node: Step, op: str, dtype: str, *operands: Any) -> Scalar:
     if op in ("Min", "Max"):
         return Real(_ON_INTEGERS[op](*sides), left.denominator * right.denominator, 0, (*left.limits, *right.limits))
     return None
+
+
+def _cancelled(node: Step, value: Real | None, dtype: str) -> Scalar:
+    """A quotient of sizes may be a constant, as when older exporters work out the scale from `2*h` and `h`."""
+    if value is None or value.roundings != 1 or isinstance(value.denominator, int):
+        return value
+    numerator, denominator = Quotient(node.sizes, [value.numerator], [value.denominator]).reduced()
+    if isinstance(numerator, int) and isinstance(denominator, int) and node.sizes.rely_on(value.limits):
+        return _on_floats("Div", dtype, numerator, denominator)
+    return value
 
 
 def _constant(value: Any) -> Real | None:

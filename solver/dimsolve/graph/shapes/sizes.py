@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
 
 from dimsolve.arguments import checked_name
 from dimsolve.context import solver_of, working_context
@@ -24,6 +22,7 @@ from dimsolve.graph.core.dims import (
     claim_of,
     eq,
     ge,
+    is_unwieldy,
     le,
     lt,
     names,
@@ -33,41 +32,13 @@ from dimsolve.graph.core.dims import (
     tree_of,
 )
 from dimsolve.graph.core.errors import Impossible
+from dimsolve.graph.shapes.ledger import Dispute, Fact, FactKind, Ledger
 from dimsolve.graph.shapes.products import Quotient
 from dimsolve.graph.shapes.rewording import OPTIONAL_EFFORT, reworded
 from dimsolve.results import Reason
 
-FactKind = Literal["required", "assumed", "definition"]
-
 _CHOICES = frozenset({"min", "max", "select", "broadcast"})  # without one, searching finds no shorter form
-_MOST_LEAVES, _MOST_LEVELS = 1000, 100  # past these a formula helps nobody, and it may be doubling at every node
-
-
-@dataclass(frozen=True, slots=True)
-class Fact:
-    """What a node needs, what inference assumed for its sake, or the bounds of a symbol it made up."""
-
-    claim: Condition
-    label: str
-    kind: FactKind
-
-
-@dataclass(slots=True)
-class Ledger:
-    """The facts of one graph or branch, and whether they are all that its nodes need."""
-
-    facts: list[Fact] = field(default_factory=list)
-    complete: bool = True
-
-
-@dataclass(frozen=True, slots=True)
-class Dispute:
-    """A node to which the spec and the usual runtime give different shapes, `when` a condition holds."""
-
-    node: str
-    op: str
-    when: Truth
-    detail: str
+_MOST_LEAVES = 1000  # of a dim
 
 
 class Sizes:
@@ -140,7 +111,7 @@ class Sizes:
         if isinstance(dim, int) or dim.settled:
             return dim
         resolved = self.resolve(dim)
-        if isinstance(resolved, Formula) and _is_unwieldy(resolved.tree) and self.holds(ge(resolved, 0)):
+        if is_unwieldy(resolved, _MOST_LEAVES) and self.holds(ge(resolved, 0)):
             self.ledger.complete = False
             return self.fresh()
         return resolved
@@ -314,10 +285,6 @@ class Sizes:
     def _forget(self) -> None:
         self._simplified.clear()
         self._decided.clear()
-
-
-def _is_unwieldy(tree: Node) -> bool:
-    return tree.size > _MOST_LEAVES or tree.height > _MOST_LEVELS
 
 
 def _is_nonlinear_product(dim: Dim) -> bool:

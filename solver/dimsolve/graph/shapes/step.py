@@ -10,7 +10,8 @@ from dimsolve.graph.core.dims import Condition, Dim, Formula, Shape, Truth, ne
 from dimsolve.graph.core.errors import Impossible, UnknownRank, invalid_model
 from dimsolve.graph.core.graph import Operation
 from dimsolve.graph.core.values import MAX_TRACKED, Scalar, Tensor, TensorList
-from dimsolve.graph.shapes.sizes import Dispute, Sizes
+from dimsolve.graph.shapes.ledger import Dispute
+from dimsolve.graph.shapes.sizes import Sizes
 from dimsolve.results import Reason
 
 

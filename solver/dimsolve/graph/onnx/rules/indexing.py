@@ -52,6 +52,8 @@ def _check_elements(node: Node) -> Shape:
 @rule("GatherElements", flops=0, access="pick")
 def gather_elements(node: Node) -> Outputs:
     shape, source = _check_elements(node), node.tensor(0)
+    if (places := _places(node)) is not None and source.values is not None and len(shape) == 1:
+        return Tensor(shape, source.dtype, tuple(source.values[place] for place in places))
     if isinstance(source.pattern, Ramp) and all(step == 0 for step in source.pattern.steps):
         return Tensor(shape, source.dtype, None, source.pattern)
     return Tensor(shape, source.dtype, None, patterns.subset(source))
@@ -60,7 +62,27 @@ def gather_elements(node: Node) -> Outputs:
 @rule("ScatterElements", "Scatter")
 def scatter_elements(node: Node) -> Outputs:
     _count_reductions(node, node.match(2, _check_elements(node)))
-    return node.shape(0, len(node.shape(1)))
+    return _updated(node, node.shape(0, len(node.shape(1))))
+
+
+def _places(node: Node) -> tuple[int, ...] | None:
+    """The indices into a small vector, such as a shape, if they are all known."""
+    shape, indices = node.tensor(0).shape, node.tensor(1).values
+    if shape is None or len(shape) != 1 or (size := small_size(shape)) is None or indices is None:
+        return None
+    places = tuple(index % size for index in indices if type(index) is int and -size <= index < size)
+    return places if len(places) == len(indices) else None
+
+
+def _updated(node: Node, shape: Shape) -> Tensor:
+    """The result of a scatter. Exporters write `shape[2] = n` as one."""
+    places, old, updates = _places(node), node.tensor(0).values, node.tensor(2).values
+    if places is None or old is None or updates is None or node.get_text("reduction", "none") != "none":
+        return Tensor(shape)
+    if not len(set(places)) == len(places) == len(updates):  # of two updates to one place, either may win
+        return Tensor(shape)
+    new = dict(zip(places, updates, strict=True))
+    return Tensor(shape, None, tuple(new.get(place, value) for place, value in enumerate(old)))
 
 
 def _count_reductions(node: Node, updates: Shape) -> None:
@@ -85,7 +107,8 @@ def _slices_shape(node: Node, batch_dims: int) -> Shape:
 def gather_nd(node: Node) -> Outputs:
     if (batch_dims := node.get_int("batch_dims", 0)) < 0:
         raise node.error(f"batch_dims cannot be {batch_dims}")
-    return _slices_shape(node, batch_dims)
+    shape, values, places = _slices_shape(node, batch_dims), node.tensor(0).values, _places(node)
+    return Tensor(shape, None, tuple(values[place] for place in places) if values and places else None)
 
 
 @rule("ScatterND")
@@ -96,7 +119,7 @@ def scatter_nd(node: Node) -> Outputs:
         node.incomplete()
     if (updates := node.tensor(2).shape) is not None:
         _count_reductions(node, updates)
-    return node.shape(0)
+    return _updated(node, node.shape(0))
 
 
 @rule("TensorScatter", flops=0, complete=False)

@@ -152,8 +152,8 @@ def affine_grid(node: Node) -> Outputs:
 def roi_align(node: Node) -> Outputs:
     regions, _ = node.match(1, (node.shape(2, 1)[0], 4))
     shape = (regions, node.shape(0, 4)[1], node.get_positive("output_height", 1), node.get_positive("output_width", 1))
-    if (samples := node.get_int("sampling_ratio", 0)) > 0:  # otherwise the work follows each region's size
-        node.count_flops(8 * samples * samples, *shape)
+    ratio = node.get_int("sampling_ratio", 0)  # without one, the samples for each bin follow its region's size
+    node.count_flops(8, ratio * ratio if ratio > 0 else node.fresh(low=1), *shape)
     return shape
 
 
@@ -161,4 +161,6 @@ def roi_align(node: Node) -> Outputs:
 def max_roi_pool(node: Node) -> Outputs:
     regions, width = node.shape(1, 2)
     node.equate(width, 5)
-    return (regions, node.shape(0, 4)[1], *shape_attribute(node, "pooled_shape"))
+    _, channels, *image = node.shape(0, 4)
+    node.count_flops(regions, channels, *image)  # as if each region were the whole image
+    return (regions, channels, *shape_attribute(node, "pooled_shape"))

@@ -87,12 +87,12 @@ def string_split(node: Node) -> Outputs:
     return [(*node.shape(0), node.fresh(most + 1 if most > 0 else None)), node.shape(0)]
 
 
-@rule("TfIdfVectorizer", complete=False)
+@rule("TfIdfVectorizer", flops=1, complete=False)
 def tf_idf(node: Node) -> Outputs:
     return (*node.shape(0, min_rank=1)[:-1], max(node.get_ints("ngram_indexes"), default=-1) + 1)
 
 
-@rule("ImageDecoder", complete=False)
+@rule("ImageDecoder", flops=1, complete=False)
 def image_decoder(node: Node) -> Outputs:
     pixels = node.get_text("pixel_format", "RGB", among=("RGB", "BGR", "Grayscale"))
     return (node.fresh(), node.fresh(), 1 if pixels == "Grayscale" else 3)

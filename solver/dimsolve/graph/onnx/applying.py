@@ -1,0 +1,55 @@
+"""Applying a rule to one node: the checks before it, and the completing of its results."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from dimsolve.graph.core.dims import Formula
+from dimsolve.graph.core.errors import UnknownRank
+from dimsolve.graph.core.values import Tensor, Value
+from dimsolve.graph.onnx.node import Node, Outputs, Rule
+from dimsolve.graph.onnx.schemas import Signature, checked_signature
+
+
+def apply_rule(node: Node, rule: Rule, standard: bool) -> list[Value]:
+    """A value for each of the node's outputs. A `standard` op is held to its schema."""
+    if standard and node.opset < 1:
+        raise node.error("the model imports no opset of the standard domain")
+    schema = checked_signature(node) if standard else None
+    node.access, node.flops_per_element = rule.access, rule.flops
+    if not rule.complete:
+        node.incomplete()
+    try:
+        results = _listed(rule.infer(node))
+    except UnknownRank:
+        node.incomplete()
+        results = []
+    results += [Tensor(None)] * (len(node.output_names) - len(results))
+    return [_finished(node, schema, index, results[index]) for index in range(len(node.output_names))]
+
+
+def _finished(node: Node, schema: Signature | None, index: int, value: Value) -> Value:
+    """A rule's result with its dims simplified, and the dtype that the schema gives it if the rule gave none."""
+    if not isinstance(value, Tensor):
+        return value
+    if value.shape is None:
+        node.incomplete()
+    else:
+        for dim in value.shape:
+            if type(dim) is Formula and not dim.settled:
+                value = replace(value, shape=tuple(map(node.sizes.simplify, value.shape)))
+                break
+    if value.dtype is None and schema is not None and schema.output_dtypes:
+        source = schema.output_dtypes[min(index, len(schema.output_dtypes) - 1)]
+        if isinstance(source, int):
+            source = getattr(node.inputs[source], "dtype", None) if node.has(source) else None
+        value = Tensor(value.shape, source, value.values, value.pattern, value.size)
+    return value
+
+
+def _listed(outputs: Outputs) -> list[Value]:
+    if isinstance(outputs, tuple):
+        return [Tensor(outputs)]
+    if isinstance(outputs, list):
+        return [Tensor(each) if isinstance(each, tuple) else each for each in outputs]
+    return [outputs]  # type: ignore[list-item]
