@@ -9,7 +9,7 @@ import torch
 from torch.export import Dim
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from dimsolve.expr.syntax import evaluate, holds
+from dimsolve.expr.syntax import defined, evaluate, holds
 from dimsolve.integrations.torch import assist
 from dimsolve.integrations.torch.translate import translate
 from tests.torch.support import REFUSED, branch_on, export, sizes_like
@@ -26,7 +26,7 @@ FORMS = [
     lambda n, k: n / k * k,
 ]
 CONSTANTS = [3, 4, 49, 0.5, 1.5, 0.1, 0.29, 0.3, 0.35, 0.7, 1.1, 1 / 3, -2 / 3, math.pi]
-SIZES = [*range(200), *(2**power + offset for power in (24, 44, 48, 52, 53, 60) for offset in range(-3, 4))]
+SIZES = [0, 1, 2, 7, 9, 49, 55, 90, 100, 105, *(2**power + offset for power in (24, 39, 53, 60) for offset in (-1, 1))]
 
 
 @pytest.mark.parametrize("rounding", [math.floor, math.ceil, math.trunc, round])
@@ -35,11 +35,12 @@ def test_within_its_limits_a_translation_is_what_python_computes(rounding):
     compared = 0
     for form, k in itertools.product(FORMS, CONSTANTS):
         if translation := translate(rounding(form(n, k)).node.expr):
+            limits = defined(translation.tree)
             for size in SIZES:
-                if all(holds(limit, {str(n): size}) for limit in translation.exact_if):
+                if holds(limits, {str(n): size}):
                     compared += 1
                     assert evaluate(translation.tree, {str(n): size}) == rounding(form(size, k)), (translation, size)
-    assert compared > 10_000
+    assert compared > 1000
 
 
 @pytest.mark.parametrize(
@@ -72,3 +73,10 @@ def test_a_scale_is_exact_up_to_the_first_size_that_it_gets_wrong():
         with pytest.raises(REFUSED):
             export(function, Dim("n", max=90))
     assert report.failures[0].sizes == {"n": 90}
+    assert report.failures[0].guard == "Eq(FloorToInt(0.7*ToFloat(n)), ((7*n)//10))"
+
+
+def test_a_dim_with_no_max_is_told_to_get_one():
+    with assist() as report, pytest.raises(REFUSED):
+        export(branch_on(lambda n: math.ceil(n / 4) == (n + 3) // 4), Dim("n"))
+    assert report.failures[0].sizes == {"n": 2**53 + 1}

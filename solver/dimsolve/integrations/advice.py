@@ -11,6 +11,7 @@ from dimsolve.integrations.prover import Premises, Prover
 from dimsolve.integrations.report import Failure
 
 _MOST_SUGGESTIONS = 3
+_LONGEST_SUGGESTION = 300  # in characters
 _NOT_USER_CODE = {"dimsolve", "torch", "sympy", "jax", "jaxlib", "flax", "numpy", *sys.stdlib_module_names}
 
 
@@ -19,7 +20,8 @@ def examine(prover: Prover, claim: Node, known: Premises, where: str, apart_from
     sizes = breaking_sizes(prover, claim, (*known, *apart_from))
     if not sizes:
         return None
-    return Failure(show(claim), sizes, tuple(prover.suggestions(claim, known)[:_MOST_SUGGESTIONS]), where)
+    readable = [facts for facts in prover.suggestions(claim, known) if sum(map(len, facts)) <= _LONGEST_SUGGESTION]
+    return Failure(show(claim), sizes, tuple(readable[:_MOST_SUGGESTIONS]), where)
 
 
 def breaking_sizes(prover: Prover, claim: Node, known: Premises) -> dict[str, int]:

@@ -17,7 +17,7 @@ from dimsolve.arguments import checked_effort
 from dimsolve.client import Client, ServiceError
 from dimsolve.context import Context
 from dimsolve.errors import Conflict, InvalidInput
-from dimsolve.expr.syntax import Node, show
+from dimsolve.expr.syntax import Node, any_of, conditions, negation, show
 from dimsolve.integrations.report import Question, Report
 
 Premises = tuple[Node, ...]
@@ -76,6 +76,15 @@ class Prover:
             return None
         finally:
             self.report.seconds += time.perf_counter() - started
+
+
+def where_defined(checked: Node) -> Node:
+    """The premise that a framework's check gives.
+
+    To dimsolve a fact also says that it is defined: no divisor is 0, and no float is too large to be followed. The
+    check may well pass where that is not so.
+    """
+    return any_of([*map(negation, conditions(checked)), checked])
 
 
 @contextlib.contextmanager

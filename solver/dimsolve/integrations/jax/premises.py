@@ -15,17 +15,14 @@ from dimsolve.expr.syntax import (
     Node,
     Undefined,
     all_of,
-    any_of,
     call,
-    conditions,
     evaluate,
     holds,
-    negation,
     symbol,
     walk,
 )
 from dimsolve.integrations.jax.translate import Scope, Translator
-from dimsolve.integrations.prover import Premises
+from dimsolve.integrations.prover import Premises, where_defined
 
 _SAMPLES = 8
 _REPAIRS = 200
@@ -40,17 +37,12 @@ class Constraints:
             for stated in scope._explicit_constraints
         )
         self.computed = [translator.tree(stated.diff) for stated in scope._explicit_constraints]
-        self._checked = tuple(map(_unless_undefined, self.stated))
+        self._checked = tuple(map(where_defined, self.stated))
         self._names = all_of(self.stated).names
 
     def about(self, question: Node) -> Premises:
         names = sorted({*question.names, *self._names})
         return (*(call(">=", symbol(name), 1) for name in names), *self._checked)
-
-
-def _unless_undefined(claim: Node) -> Node:
-    """A fact tells dimsolve that its divisors are not 0, but JAX's check divides by 0 and may pass."""
-    return any_of([*map(negation, conditions(claim)), claim])
 
 
 class Samples:

@@ -8,7 +8,7 @@ import sympy
 import torch
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
-from dimsolve.expr.syntax import all_of
+from dimsolve.expr.syntax import defined
 from dimsolve.integrations.prover import Premises, Prover, Value
 from dimsolve.integrations.torch import premises
 from dimsolve.integrations.torch.failures import Witness
@@ -61,7 +61,8 @@ class Assistant:
         return self._prover.decide(question.tree, given) if self._is_exact(question, given) else None
 
     def _is_exact(self, question: Translation, given: Premises) -> bool:
-        return not question.exact_if or self._prover.value(all_of(question.exact_if), given) is True
+        """Floats are followed only within limits, and asking about those first saves a much harder question."""
+        return not question.has_floats or self._prover.value(defined(question.tree), given) is True
 
     def explain(self, error: BaseException, ends_export: bool) -> None:
         """If shapes caused the error, say where they break, in a note on it and in the report."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import re
 import sys
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 import sympy
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
-from dimsolve.expr.syntax import Node, Parser, all_of, substitute, symbol
+from dimsolve.expr.syntax import Node, Parser, defined, show, substitute, symbol
 from dimsolve.integrations import advice
 from dimsolve.integrations.prover import Premises, Prover
 from dimsolve.integrations.report import Failure
@@ -70,6 +71,10 @@ def _user_line() -> str:
     return advice.user_line(traceback.walk_stack(sys._getframe()))
 
 
+def _as_operand(size: Node) -> str:
+    return f"({show(size)})" if size.args else show(size)
+
+
 class _Examiner:
     def __init__(self, env: ShapeEnv, prover: Prover) -> None:
         self._env = env
@@ -85,7 +90,7 @@ class _Examiner:
             if (claim := self._claim(guard.expr)) and blamed.intersection(claim.names):
                 ranges = self._ranges(guard.expr.free_symbols)
                 line = guard.sloc.maybe_user_loc or lines.get(position, "")
-                if failure := advice.examine(self._prover, claim, ranges, line.strip(), apart_from=earlier):
+                if failure := self._failure(guard.expr, claim, ranges, line.strip(), earlier):
                     yield failure
                     earlier += (*ranges, claim)
 
@@ -95,7 +100,7 @@ class _Examiner:
         if claim is None:
             return []
         known = (*premises.ranges(self._env, symbols), *premises.facts(self._env, symbols))
-        failure = advice.examine(self._prover, claim, tuple(map(self._in_users_names, known)), line)
+        failure = self._failure(undecided, claim, tuple(map(self._in_users_names, known)), line)
         return [failure] if failure else []
 
     def _ranges(self, symbols: Iterable[sympy.Symbol]) -> Premises:
@@ -105,10 +110,18 @@ class _Examiner:
         translation = translate(expr)
         if translation is None or not translation.tree.is_claim or not premises.can_ask(self._env, translation):
             return None
-        # A float is blamed only if its rounding is in doubt.
-        ranges = premises.ranges(self._env, translation.symbols, as_declared=True)
-        doubts = [limit for limit in translation.exact_if if not self._prover.value(limit, ranges)]
-        return self._in_users_names(all_of([translation.tree, *doubts]))
+        return self._in_users_names(translation.tree)
+
+    def _failure(self, expr: Any, claim: Node, known: Premises, line: str, earlier: Premises = ()) -> Failure | None:
+        translation = translate(expr)
+        if translation is None or not translation.has_floats:
+            return advice.examine(self._prover, claim, known, line, apart_from=earlier)
+        # Spelled in integers, a float's rounding is unreadable. If it never goes wrong, its limits are to blame.
+        if failure := advice.examine(self._prover, claim, known, line, apart_from=earlier):
+            names = {size.name: self._spelled(size) for size in translation.symbols}
+            guard = re.sub(r"\w+", lambda word: _as_operand(names[word[0]]) if word[0] in names else word[0], str(expr))
+            return dataclasses.replace(failure, guard=guard)
+        return advice.examine(self._prover, defined(claim), known, line, apart_from=earlier)
 
     def _in_users_names(self, claim: Node) -> Node:
         return substitute(claim, {s.name: self._spelled(s) for s in self._env.var_to_range if s.name in claim.names})

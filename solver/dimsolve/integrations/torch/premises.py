@@ -22,7 +22,7 @@ from torch.fx.experimental.symbolic_shapes import RuntimeAssert, ShapeEnv, Stric
 from torch.utils._traceback import CapturedTraceback
 
 from dimsolve.expr.syntax import Node, call, symbol
-from dimsolve.integrations.prover import Premises
+from dimsolve.integrations.prover import Premises, where_defined
 from dimsolve.integrations.torch.translate import Translation, translate
 
 Symbols = frozenset[sympy.Symbol]
@@ -106,7 +106,7 @@ def can_ask(env: ShapeEnv, question: Translation) -> bool:
 
     A jagged tensor's size is a symbol with no range, and does not obey integer arithmetic.
     """
-    if question.exact_if and _notes_on(env).has_regrouped_floats:
+    if question.has_floats and _notes_on(env).has_regrouped_floats:
         return False
     return all(size in env.var_to_range for size in question.symbols)
 
@@ -153,7 +153,8 @@ def facts(env: ShapeEnv, sizes: Symbols) -> Premises:
     linked = sizes
     while further := frozenset().union(*(fact.symbols for fact in usable if fact.symbols & linked)) - linked:
         linked |= further
-    return ranges(env, linked - sizes) + tuple(fact.where_exact() for fact in usable if fact.symbols <= linked)
+    claims = (where_defined(fact.tree) if fact.has_floats else fact.tree for fact in usable if fact.symbols <= linked)
+    return (*ranges(env, linked - sizes), *claims)
 
 
 def _is_always_known(env: ShapeEnv, size: sympy.Symbol) -> bool:

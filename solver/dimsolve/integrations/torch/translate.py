@@ -1,7 +1,7 @@
 """PyTorch's SymPy expressions in dimsolve's notation.
 
-Only operations whose meaning in PyTorch is known are listed. The general SymPy bridge is not used, because it takes
-a symbol's assumptions as facts, and PyTorch calls a size positive without checking that it is.
+Only operations whose meaning in PyTorch is known are listed. A context is never handed SymPy itself, because it would
+take a symbol's assumptions as facts, and PyTorch calls a size positive without checking that it is.
 """
 
 from __future__ import annotations
@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import sympy
 from torch.utils._sympy import functions
 
-from dimsolve.expr.syntax import Node, any_of, call, integer, negation, product, symbol, total
+from dimsolve.errors import InvalidInput
+from dimsolve.expr.syntax import Node, Parser, call, from_sympy, integer, product, symbol, total
 from dimsolve.integrations.torch import floats
-from dimsolve.integrations.torch.floats import Untranslatable
 
 _OPS = {
     functions.FloorDiv: "//",
@@ -44,11 +44,11 @@ _OPS = {
 class Translation(NamedTuple):
     tree: Node
     symbols: frozenset[sympy.Symbol]
-    exact_if: tuple[Node, ...]  # the limits within which its floats give what the tree does
+    has_floats: bool
 
-    def where_exact(self) -> Node:
-        """What is known of the sizes, given that this claim was checked in floating point."""
-        return any_of([*map(negation, self.exact_if), self.tree])
+
+class _Untranslatable(Exception):
+    pass
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -59,45 +59,40 @@ def translate(expr: Any) -> Translation | None:
 
 def claim_about(exprs: Sequence[Any], build: Callable[[list[Node]], Node]) -> Translation | None:
     """What `build` makes of the expressions' trees."""
-    reader = _Reader()
     try:
-        tree = build([reader.tree(expr) for expr in exprs])
-    except Untranslatable:
+        tree = build([_tree(expr) for expr in exprs])
+    except (_Untranslatable, InvalidInput):
         return None
     symbols = frozenset().union(*(expr.free_symbols for expr in exprs))
     # SymPy tells symbols apart by their assumptions too, and dimsolve by name alone.
-    return Translation(tree, symbols, tuple(reader.limits)) if len(symbols) == len(tree.names) else None
+    if len(symbols) != len(tree.names):
+        return None
+    has_floats = any(floats.leaves_floats(part) for expr in exprs for part in sympy.preorder_traversal(expr))
+    return Translation(tree, symbols, has_floats)
 
 
-class _Reader(floats.FloatReader):
-    def tree(self, expr: Any) -> Node:
-        kind = type(expr)
-        if kind is sympy.Symbol and expr.is_integer:
-            return symbol(expr.name)
-        if isinstance(expr, sympy.Integer):
-            return integer(int(expr))
-        if kind is sympy.Add:
-            return total(map(self.tree, sorted(expr.args, key=lambda term: (_is_negated(term), term.is_Integer))))
-        if kind is sympy.Mul:
-            if expr.args[0] is sympy.S.NegativeOne:
-                return call("neg", product(map(self.tree, expr.args[1:])))
-            return product(map(self.tree, expr.args))
-        if (
-            kind in (sympy.Pow, functions.PowByNatural)
-            and isinstance(expr.args[1], sympy.Integer)
-            and expr.args[1] >= 0
-        ):
-            return Node("**", (self.tree(expr.args[0]),), int(expr.args[1]))
-        if kind is sympy.Piecewise and len(expr.args) == 2 and expr.args[1].cond is sympy.true:
-            (then, condition), (otherwise, _) = expr.args
-            return call("select", self.tree(condition), self.tree(then), self.tree(otherwise))
-        if kind in floats.ROUNDINGS:
-            return self.rounded(kind, expr.args[0])
-        if expr.is_Relational and kind in _OPS and any(map(floats.is_float, expr.args)):
-            return call(_OPS[kind], *self.comparable(*expr.args))
-        if kind in _OPS:
-            return call(_OPS[kind], *map(self.tree, expr.args))
-        raise Untranslatable
+def _tree(expr: Any) -> Node:
+    kind = type(expr)
+    if kind is sympy.Symbol and expr.is_integer:
+        return symbol(expr.name)
+    if isinstance(expr, sympy.Integer):
+        return integer(int(expr))
+    if kind is sympy.Add:
+        return total(map(_tree, sorted(expr.args, key=lambda term: (_is_negated(term), term.is_Integer))))
+    if kind is sympy.Mul:
+        if expr.args[0] is sympy.S.NegativeOne:
+            return call("neg", product(map(_tree, expr.args[1:])))
+        return product(map(_tree, expr.args))
+    if kind in (sympy.Pow, functions.PowByNatural) and isinstance(expr.args[1], sympy.Integer) and expr.args[1] >= 0:
+        return Node("**", (_tree(expr.args[0]),), int(expr.args[1]))
+    if kind is sympy.Piecewise and len(expr.args) == 2 and expr.args[1].cond is sympy.true:
+        (then, condition), (otherwise, _) = expr.args
+        return call("select", _tree(condition), _tree(then), _tree(otherwise))
+    if floats.leaves_floats(expr):  # the notation knows what a machine computes, and within which limits
+        return (Parser().claim if expr.is_Relational else Parser().expression)(from_sympy(expr))
+    if kind in _OPS:
+        return call(_OPS[kind], *map(_tree, expr.args))
+    raise _Untranslatable
 
 
 def _is_negated(term: Any) -> bool:
