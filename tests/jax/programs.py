@@ -104,7 +104,7 @@ def scatter(x, miss):
 
 @program
 def vmap(x, miss):
-    return jax.vmap(jnp.dot)(woven(x, miss), x)
+    return jax.vmap(jnp.dot, axis_size=x.shape[0] // 3 * 3 + x.shape[0] % 3)(woven(x, miss), x)
 
 
 @program
@@ -143,5 +143,6 @@ def custom_gradient(x, miss):
 
 @program
 def lengths_as_keys(x, miss):
-    (length,) = {woven(x, miss).shape[0], x.shape[0]}
+    n = x.shape[0]
+    (length,) = {woven(x, miss).shape[0], n // 2 * 2 + n % 2, n}
     return x / length

@@ -8,7 +8,7 @@ from typing import Any
 from dimsolve.expr.syntax import Node, call, walk
 from dimsolve.integrations.jax import overflow
 from dimsolve.integrations.jax.premises import Constraints, Samples
-from dimsolve.integrations.jax.translate import Dim, Scope, Translator
+from dimsolve.integrations.jax.translate import Dim, Scope, Translator, is_symbolic
 from dimsolve.integrations.prover import Prover, Value
 
 
@@ -22,6 +22,7 @@ class ScopeDims:
         self._prover = prover
         self._has_proofs = False
         self._spellings: dict[Node, Dim] = {}
+        self.of_arrays: dict[Node, Dim] = {}
         self._by_values: dict[tuple[int | None, ...], list[Dim]] = {}
 
     def decide(self, question: Node) -> Value:
@@ -35,14 +36,20 @@ class ScopeDims:
         return self.samples.values(left) == self.samples.values(right) and self.decide(call("==", left, right)) is True
 
     def usual_spelling(self, dim: Dim) -> Dim:
-        """The first dim of an array that is equal to this one, or its constant.
+        """The first dim that was equal to this one, or its constant.
 
-        JAX tells the types of arrays apart by hash, and dims that are spelled differently hash differently.
+        Dims that are spelled differently hash differently, and JAX tells the types of arrays apart by hash.
         """
         tree = self.tree(dim)
         if tree not in self._spellings:
             self._spellings[tree] = self._first_spelling(dim, tree)
         return self._spellings[tree]
+
+    def spelling_in_array(self, dim: Dim) -> Dim:
+        usual = self.usual_spelling(dim)
+        if is_symbolic(usual):
+            self.of_arrays[self.tree(usual)] = usual
+        return usual
 
     def _first_spelling(self, dim: Dim, tree: Node) -> Dim:
         values = self.samples.values(tree)
@@ -54,17 +61,15 @@ class ScopeDims:
         alike.append(dim)
         return dim
 
-    def of_arrays(self) -> list[Dim]:
-        return [dim for alike in self._by_values.values() for dim in alike]
-
     def forget_spellings(self) -> None:
         """Before an export, so that its arguments keep theirs."""
         self._spellings.clear()
         self._by_values.clear()
+        self.of_arrays.clear()
 
     def assert_no_overflow(self, sizes: Mapping[str, Any]) -> None:
         if self._has_proofs:
-            overflow.assert_none(self.constraints.computed, map(self.tree, self._spellings.values()), sizes)
+            overflow.assert_none(self.constraints.computed, self.of_arrays, sizes)
 
 
 def _has_users_names(question: Node) -> bool:

@@ -82,7 +82,7 @@ def _suspects(message: str, where: str, noted: list[_Equality], scopes: Iterable
         return
     yield from (it for it in noted if it.where is not None and _prints(message, it.left) and _prints(message, it.right))
     for dims in scopes:  # JAX compares some dims only by hash
-        printed = [dim for dim in dims.of_arrays() if _prints(message, dim)]
+        printed = [dim for dim in dims.of_arrays.values() if _prints(message, dim)]
         if len(printed) == 2:
             yield _Equality(dims, printed[0], printed[1], where)
     yield from (it for it in noted if it.where is None and _prints(message, it.left))

@@ -17,6 +17,7 @@ import jax
 from jax._src import core
 from jax._src.export import _export, shape_poly
 
+from dimsolve.integrations import advice
 from dimsolve.integrations.jax.assistant import Assistant, assisted_scopes
 from dimsolve.integrations.jax.translate import Dim, is_symbolic
 from dimsolve.integrations.patches import Function, Patches
@@ -26,6 +27,7 @@ _assistant: ContextVar[Assistant | None] = ContextVar("dimsolve_assistant", defa
 # value, or each would trace JAX's own helpers again.
 _cache_key = jax.make_user_context()
 _ASSISTED = "dimsolve"
+_ARITHMETIC = "add radd sub rsub mul rmul floordiv rfloordiv mod rmod neg"
 _OPERATORS = {"hooked", "__ne__", "__ge__", "__gt__", "__le__", "__lt__"}
 
 
@@ -76,12 +78,20 @@ def _as_int(original: Function, dim: Dim) -> Any:
         return value
 
 
+def _arithmetic(original: Function, *operands: Any) -> Any:
+    """The user may put the result in a set. JAX's own algebra depends on how its results are spelled."""
+    result = original(*operands)
+    if is_symbolic(result) and advice.is_user_code(sys._getframe(2)) and (assistant := _assistant_for(result)):
+        return assistant.dims(result.scope).usual_spelling(result)
+    return result
+
+
 def _canonicalize_shape(original: Function, shape: Any, context: str = "") -> Any:
     """Every array's shape passes through here."""
     shape = original(shape, context)
     if shape_poly._DimExpr not in map(type, shape) or (assistant := _assistant.get()) is None:
         return shape
-    return tuple(assistant.dims(dim.scope).usual_spelling(dim) if is_symbolic(dim) else dim for dim in shape)
+    return tuple(assistant.dims(dim.scope).spelling_in_array(dim) if is_symbolic(dim) else dim for dim in shape)
 
 
 def _compute_dim_vars(original: Function, avals: Any, *args: Any, **options: Any) -> Any:
@@ -115,6 +125,7 @@ _patches = Patches(
         (shape_poly._DimExpr, "__eq__", _equal),
         (shape_poly._DimExpr, "__bool__", _truth),
         (shape_poly._DimExpr, "__int__", _as_int),
+        *((shape_poly._DimExpr, f"__{name}__", _arithmetic) for name in _ARITHMETIC.split()),
         (core, "canonicalize_shape", _canonicalize_shape),
         (shape_poly, "compute_dim_vars_from_arg_shapes", _compute_dim_vars),
         (_export, "_export_internal", _exporter),
