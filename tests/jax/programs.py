@@ -43,9 +43,9 @@ def pool_beside_stride(x, miss):
 
 
 @program
-def upsample_and_crop(x, miss):
+def upsample_beside_padding(x, miss):
     small = lax.reduce_window(x, 0.0, lax.add, (4, 1), (4, 1), "VALID" if miss else "SAME")
-    return jnp.repeat(small, 4, 0)[: x.shape[0]] + x
+    return jnp.repeat(small, 4, 0) + pad_rows(x, -x.shape[0] % 4)
 
 
 @program
