@@ -10,6 +10,8 @@ from typing import Any
 
 from dimsolve.result_base import Reason
 
+_MOST_CAUSES_IN_A_SENTENCE = 40
+
 
 class DimsolveError(Exception):
     """The base of every exception that dimsolve raises on purpose."""
@@ -47,6 +49,8 @@ class Conflict(DimsolveError):
 
     def __str__(self) -> str:
         causes = [*map(str, self.conflict), *(f"the default range '{default}'" for default in self.defaults)]
+        if len(causes) > _MOST_CAUSES_IN_A_SENTENCE:
+            causes[_MOST_CAUSES_IN_A_SENTENCE - 1 :] = [f"{len(causes) - _MOST_CAUSES_IN_A_SENTENCE + 1:,} more"]
         if not causes:
             return f"'{self.fact}' cannot hold for any sizes."
         *others, last = causes

@@ -82,3 +82,12 @@ def test_the_command_prints_both(capsys):
     assert printed.err.count("warning") == 1
     assert main(["check", "k >= 0", "--given", "-1 <= k <= 1", "--declare", "k"]) == 1
     assert capsys.readouterr().err == ""
+
+
+def test_a_long_conflict_lists_every_fact_and_keeps_its_sentence_short():
+    context = Context()
+    for index in range(60):
+        context.assume(f"x{index} < x{index + 1}")
+    with pytest.raises(Conflict, match=r"and 21 more\.$") as refused:
+        context.assume("x60 < x0")
+    assert len(refused.value.conflict) == 60
