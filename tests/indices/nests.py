@@ -31,21 +31,24 @@ _LOOPS += [("1", "n"), ("-2", "5"), ("-m", "2*m + 1"), ("s", "n"), ("m", "n"), (
 _INNER_LOOPS = [("0", "{o}"), ("0", "{o} + 1"), ("{o}", "n - {o}"), ("{o} + 1", "n - {o} - 1"), ("2*{o}", "2")]
 _INNER_LOOPS += [("0", "min(3, n - 3*{o})"), ("max(0, {o} - m)", "{o} - max(0, {o} - m)"), ("0", "{o} % 3")]
 _INNER_LOOPS += [("0", "ceildiv({o}, 2)"), ("-{o}", "m - 2*{o}"), ("0", "n - m*{o}"), ("0", "s*{o} + 1")]
-_FORMS = ["{a} + {b}", "{a} - {b}", "{k}*{a} + {b}", "{a}*{k} + {b}", "({a})*{k}", "{k} - 1 - ({a})", "({a}) // {k}"]
-_FORMS += ["({a}) % {k}", "min({a}, {k} - 1)", "max({a}, {b})", "min({a}, {b})", "ceildiv({a}, {k})", "abs({a} - {k})"]
-_FORMS += ["({a}) // {k}*{c} + ({a}) % {k}", "({a}) % {k}*{c} - ({a}) // {k}", "({a})*({b})", "({a})**2", "-({a})"]
-_FORMS += ["truncdiv({a}, {k})", "truncmod({a}, {k})", "({a} if {b} < {k} else {c})", "({a} if {b} == {k} else {b})"]
-_FORMS += ["{k} // ({a})", "({a}) % ({b})", "({a})**3", "{a} + (-{k})", "({c} // ({a}) if {a} > 0 and {b} < 3 else 0)"]
+_PLAIN_FORMS = ["{a} + {b}", "{a} - {b}", "{k}*{a} + {b}", "{a}*{k} + {b}", "({a})*{k}", "{k} - 1 - ({a})", "-({a})"]
+_PLAIN_FORMS += ["({a}) // {k}", "ceildiv({a}, {k})", "truncdiv({a}, {k})", "min({a}, {k} - 1)", "{a} + (-{k})"]
+_HARD_FORMS = ["({a}) % {k}", "({a}) // {k}*{c} + ({a}) % {k}", "({a}) % {k}*{c} - ({a}) // {k}", "truncmod({a}, {k})"]
+_HARD_FORMS += ["max({a}, {b})", "min({a}, {b})", "abs({a} - {k})", "({a})*({b})", "({a})**2", "({a})**3"]
+_HARD_FORMS += ["({a} if {b} < {k} else {c})", "({a} if {b} == {k} else {b})", "{k} // ({a})", "({a}) % ({b})"]
+_HARD_FORMS += ["({c} // ({a}) if {a} > 0 and {b} < 3 else 0)"]
 _FACTS = ["m >= 1", "n >= m", "n % 2 == 0", "s != 0", "s < 0", "n == 2*m", "n >= 4", "m == 3"]
 _CONDITIONS = ["{a} < n", "{a} >= {b}", "3*{a} + {b} < n", "{a} % 2 == 0", "{a} != {b}", "{a} == m", "s*{a} <= 2"]
 
 
 class Case:
-    def __init__(self, seed):
+    def __init__(self, seed, hard_share):
         self.rng = rng = random.Random(seed)
         self.names = "ijk"[: rng.choice([1, 1, 2, 2, 2, 3])]
         self.loops = [self._loop(depth) for depth in range(len(self.names))]
-        self.expr = self._expr(rng.choice([1, 1, 2, 2, 3]))
+        is_hard = rng.random() < hard_share
+        self.forms = _PLAIN_FORMS + _HARD_FORMS * is_hard
+        self.expr = self._expr(rng.choice([1, 1, 2, 2, 3] if is_hard else [1, 1, 2]))
         self.facts = rng.sample(_FACTS, rng.choice([0, 1, 1]))
         self.is_bounded = rng.random() < 0.5
         if rng.random() < 0.15:
@@ -65,7 +68,7 @@ class Case:
         if not depth:
             return choose(self.names)
         k, c = (choose(["2", "3", "4", "5", "8", "(-2)", "(-3)", "n", "m", "m", "s"]) for _ in range(2))
-        return choose(_FORMS).format(a=self._expr(depth - 1), b=self._expr(choose([0, 0, depth - 1])), k=k, c=c)
+        return choose(self.forms).format(a=self._expr(depth - 1), b=self._expr(choose([0, 0, depth - 1])), k=k, c=c)
 
     def context(self):
         context = dimsolve.Context()
@@ -168,11 +171,11 @@ def check_fits(case, context, runs):
     return f"fits {answer.verdict}"
 
 
-def check(seed):
-    case = Case(seed)
+def check(seed, hard_share):
+    case = Case(seed, hard_share)
     context, runs = case.context(), list(case.runs())
     try:
-        return [check_region(case, context, runs), check_fits(case, context, runs)] if runs else ["no iteration"]
+        return [check_region(case, context, runs), check_fits(case, context, runs)] if runs else []
     except dimsolve.Conflict:
         raise AssertionError(case) from None
 
@@ -181,8 +184,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=20_000, help="how many nests that have an iteration")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--hard", type=float, default=0.1, help="the share that may have any operator, and cost more")
     options, counts = parser.parse_args(), collections.Counter()
-    checked = (outcomes for seed in itertools.count(options.first) if (outcomes := check(seed)) != ["no iteration"])
+    checked = filter(None, (check(seed, options.hard) for seed in itertools.count(options.first)))
     for outcomes in itertools.islice(checked, options.cases):
         counts.update(outcomes)
     print(f"no wrong answer in {options.cases:,} nests, {time.process_time():.0f} s:", dict(sorted(counts.items())))

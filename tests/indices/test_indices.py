@@ -144,7 +144,7 @@ def test_the_benchmark_s_regions_are_exact():
     assert [case.expr for case in cases if our_grade(case, case.truths(samples=6))[1] != "exact"] == []
 
 
-@pytest.mark.parametrize("seeds", [range(12), pytest.param(range(13, 50), marks=pytest.mark.slow)], ids=str)
+@pytest.mark.parametrize("seeds", [range(40), pytest.param(range(40, 1_000), marks=pytest.mark.slow)], ids=str)
 def test_random_nests_against_running_them(seeds):
-    outcomes = [outcome for seed in seeds for outcome in nests.check(seed)]
+    outcomes = [outcome for seed in seeds for outcome in nests.check(seed, hard_share=0.5)]
     assert outcomes.count("region exact") > len(seeds) / 2

@@ -17,7 +17,7 @@ from dimsolve.results import Bounds, Resolved, Stride
 _Answer = TypeVar("_Answer")
 
 _STEPS = 1_000_000
-_QUICK_STEPS = 40_000
+_QUICK_STEPS = 25_000
 _QUICK_SHARE = 0.05
 _STEPS_PER_QUESTION = 10
 _STEPS_PER_UNDECIDED = 100_000  # Z3 has then run to its own limit, which the solver's count understates

@@ -47,7 +47,9 @@ class Encloser:
     def end(self, expr: Node, side: int) -> tuple[Node | None, bool]:
         """One end, and whether it is attained in every model that has an iteration. `expr` is defined there."""
         comparer = self.comparer
-        if (found := self._extremes.of(expr, side)) is not None:
+        found = self._extremes.of(expr, side)
+        comparer.inquiry.renew()
+        if found is not None:
             return comparer.simplify(found), True
         candidates = []
         with contextlib.suppress(Exhausted):
@@ -57,10 +59,11 @@ class Encloser:
                     return integer(constant), True
                 candidates.append(integer(constant))
         with contextlib.suppress(_Unbounded):
-            candidates.append(comparer.simplify(self._from_operands(comparer.simplify(expr), side)))
+            candidates.append(self._from_operands(comparer.simplify(expr), side))
+        comparer.inquiry.renew()
         if not candidates:
             return None, False
-        bound = comparer.furthest(-side, candidates)
+        bound = comparer.simplify(comparer.furthest(-side, candidates))
         return bound, self._is_attained(expr, bound)
 
     def _is_attained(self, expr: Node, bound: Node) -> bool:

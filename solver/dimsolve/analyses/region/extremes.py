@@ -10,7 +10,7 @@ from dimsolve.analyses.region.comparing import Comparer, Span
 from dimsolve.analyses.region.peaks import Peaks
 from dimsolve.analyses.region.thresholds import Isolator, gaps, slope, split_args
 from dimsolve.analyses.trees import minus, plus, signed
-from dimsolve.expr.syntax import DIVISIONS, Node, call, conjuncts, defined, substitute, symbol, walk
+from dimsolve.expr.syntax import Node, call, conjuncts, defined, substitute, symbol, walk
 
 _LONGEST = 400  # leaves
 
@@ -54,7 +54,9 @@ class Extremes:
             pending = bounds[0] + [minus(high, low) for low, high in pairs]
             if self.loose or loop.name in unsolved:
                 self.loose.add(loop.name)
-            self.spans.insert(0, Span(loop.name, *(self._comparer.furthest(side, bounds[side]) for side in (1, -1))))
+            ends = (self._comparer.furthest(side, bounds[side]) for side in (1, -1))
+            is_narrowed = len(bounds[1]) + len(bounds[-1]) > 2
+            self.spans.insert(0, Span(loop.name, *(map(self._comparer.simplify, ends) if is_narrowed else ends)))
 
     def _over(self, expr: Node, side: int, spans: Sequence[Span]) -> Node | None:
         for depth, span in reversed(list(enumerate(spans, 1))):
@@ -88,8 +90,8 @@ class Extremes:
     def _fused(self, expr: Node, spans: Sequence[Span]) -> tuple[Node, list[Span]] | None:
         """Two loops as one, where they were split from it: `expr` has them only as `stride*outer + inner`."""
         used = [span for span in spans if span.name in expr.names and span.name not in self.loose]
-        for numerator in [node.args[0] for node in walk(expr) if node.op in DIVISIONS] if len(used) > 1 else ():
-            slopes = {span: slope(numerator, span.name) for span in used if span.name in numerator.names}
+        for part in [node for node in walk(expr) if node.op == "+"] if len(used) > 1 else ():
+            slopes = {span: slope(part, span.name) for span in used if span.name in part.names}
             for (inner, unit), (outer, stride) in itertools.permutations(reversed(slopes.items()), 2):
                 others = [span for span in spans if span not in (inner, outer)]
                 if unit is None or stride is None or _limits_use(others, inner, outer) or _limits_use([outer], inner):
@@ -107,8 +109,8 @@ class Extremes:
         start = call("*", stride, variable)
         low, high = plus(start, inner.low), plus(start, inner.high)
         next_low, next_high = (substitute(end, {outer.name: plus(variable, 1)}) for end in (low, high))
-        touching = call("and", call("<=", next_low, plus(high, 1)), call("<=", low, plus(next_high, 1)))
-        if not comparer.holds(touching, call("<", variable, outer.high)):
+        touching = call("<=", next_low, plus(high, 1)), call("<=", low, plus(next_high, 1))
+        if not all(comparer.holds(claim, call("<", variable, outer.high)) for claim in touching):
             return None
         ends = [self._over(end, side, [outer]) for end, side in ((low, -1), (high, 1))]
         if ends[0] is None or ends[1] is None:

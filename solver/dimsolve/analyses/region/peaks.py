@@ -272,9 +272,9 @@ def _branches(node: Node) -> tuple[Node, Node, Node] | None:
         return minus(first, rest) if op == "max" else minus(rest, first), first, rest
     if op == "abs":
         return args[0], args[0], signed(-1, args[0])
-    if op in ("truncdiv", "truncmod") and args[1].op == "int":
+    if op == "truncmod" or (op == "truncdiv" and args[1].op == "int"):
         floor, sign = ("//", 1 if args[1].value > 0 else -1) if op == "truncdiv" else ("%", 1)
-        above, below = (call(floor, signed(side, args[0]), abs(args[1].value)) for side in (1, -1))
+        above, below = (call(floor, signed(side, args[0]), call("abs", args[1])) for side in (1, -1))
         return args[0], signed(sign, above), signed(-sign, below)
     if op in ("==", "!="):
         return minus(*args), call("<=" if op == "==" else ">", *args), FALSE if op == "==" else TRUE
