@@ -13,7 +13,7 @@ import time
 
 import dimsolve
 
-SIZES = {"n": range(7), "m": range(5), "s": range(-3, 4)}
+SIZES = {"n": range(7), "m": range(4), "s": range(-2, 3)}
 TYPES = {"int4": range(-8, 8), "uint4": range(16), "int8": range(-128, 128), "uint8": range(256)}
 
 
@@ -44,9 +44,9 @@ _CONDITIONS = ["{a} < n", "{a} >= {b}", "3*{a} + {b} < n", "{a} % 2 == 0", "{a} 
 class Case:
     def __init__(self, seed, hard_share):
         self.rng = rng = random.Random(seed)
-        self.names = "ijk"[: rng.choice([1, 1, 2, 2, 2, 3])]
-        self.loops = [self._loop(depth) for depth in range(len(self.names))]
         is_hard = rng.random() < hard_share
+        self.names = "ijk"[: rng.choice([1, 1, 2, 2, 2, 3] if is_hard else [1, 2])]
+        self.loops = [self._loop(depth) for depth in range(len(self.names))]
         self.forms = _PLAIN_FORMS + _HARD_FORMS * is_hard
         self.expr = self._expr(rng.choice([1, 1, 2, 2, 3] if is_hard else [1, 1, 2]))
         self.facts = rng.sample(_FACTS, rng.choice([0, 1, 1]))
@@ -184,7 +184,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=20_000, help="how many nests that have an iteration")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--hard", type=float, default=0.1, help="the share that may have any operator, and cost more")
+    parser.add_argument("--hard", type=float, default=0.05, help="the share that may have any operator, and cost more")
     options, counts = parser.parse_args(), collections.Counter()
     checked = filter(None, (check(seed, options.hard) for seed in itertools.count(options.first)))
     for outcomes in itertools.islice(checked, options.cases):

@@ -35,6 +35,7 @@ class Comparer:
         self.variables = set(nest.loops)
         self._proved: dict[tuple[Node, tuple[Node, ...]], bool] = {}
         self._forms: dict[Node, Node] = {}
+        self._whole: set[Node] = set()
 
     def holds(self, claim: Node, *given: Node) -> bool:
         if not claim.names and not given:
@@ -56,6 +57,9 @@ class Comparer:
 
     def simplify(self, expr: Node) -> Node:
         """An equal form that brings in no other variable, as an equation between the two could."""
+        if whole := [term for term in _terms(expr) if term in self._whole]:
+            rest = self.simplify(plus(*(term for term in _terms(expr) if term not in self._whole)))
+            return plus(rest, *whole)
         if expr.args and expr not in self._forms:
             with contextlib.suppress(Exhausted):
                 self.inquiry.spend()
@@ -64,6 +68,10 @@ class Comparer:
                 if self.variables.intersection(form.names).issubset(expr.names):
                     self._forms[expr] = self._forms[form] = form
         return self._forms.get(expr, expr)
+
+    def keep_whole(self, choice: Node) -> None:
+        """Leave this term of a sum as it is. A choice between the two ends of a loop reads best as just that."""
+        self._whole.add(choice)
 
     def _expanded(self, expr: Node) -> Node:
         """The normal form, if that is shorter. Looking for the shortest form tries every case of every choice."""
@@ -103,3 +111,7 @@ class Comparer:
                 yield
             finally:
                 self._proved, self._forms = outer
+
+
+def _terms(expr: Node) -> list[Node]:
+    return [term for arg in expr.args for term in _terms(arg)] if expr.op == "+" else [expr]

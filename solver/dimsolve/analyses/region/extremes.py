@@ -85,7 +85,10 @@ class Extremes:
         if points is None or not all(comparer.holds(defined(point)) for point in points if point.partial):
             return None
         values = [comparer.simplify(substitute(part, {span.name: point})) for point in points]
-        return plus(*still, comparer.furthest(side, values))
+        value = comparer.furthest(side, values)
+        if points == [span.low, span.high] and value not in values and comparer.variables.isdisjoint(value.names):
+            comparer.keep_whole(value)
+        return plus(*still, value)
 
     def _fused(self, expr: Node, spans: Sequence[Span]) -> tuple[Node, list[Span]] | None:
         """Two loops as one, where they were split from it: `expr` has them only as `stride*outer + inner`."""
