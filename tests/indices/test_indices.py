@@ -139,6 +139,16 @@ def test_fits_explains_itself():
         context.fits("n", "float32")
 
 
+def test_deep_and_long_expressions():
+    deep = "i"
+    for _ in range(190):
+        deep = f"({deep} + 1) // 2"
+    assert Context().region(deep, nest("i:9")).to_dict() == {"min": "0", "max": "1", "exact": True}
+    assert Context().fits(deep, "int8", loops=nest("i:128")).at == "i + 1"
+    with pytest.raises(InvalidInput, match="at most 512"):
+        Context().fits(" + ".join("n" * 513), "int64")
+
+
 def test_the_benchmark_s_regions_are_exact():
     cases = [Case(*fields) for of_kind in CASES.values() for fields in of_kind[::4]]
     assert [case.expr for case in cases if our_grade(case, case.truths(samples=6))[1] != "exact"] == []

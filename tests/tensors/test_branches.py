@@ -139,3 +139,14 @@ def test_arms_that_disagree_are_an_error():
     for other, cause in [(Context(default_min=1), "default_min"), (arm(y=[1, 2]), "rank"), (integers, "dtype")]:
         with pytest.raises(InvalidInput, match=cause):
             join(arm(y=[1]), other)
+
+
+def test_a_join_of_long_chains_keeps_what_both_imply():
+    arms = Context(), Context()
+    for gap, arm in enumerate(arms, 1):
+        arm.assume(f"x0 % {4 * gap} == 0 and x60 <= {1000 * gap}")
+        for i in range(60):
+            arm.assume(f"x{i} + {gap} <= x{i + 1}")
+    joined = join(*arms)
+    assert joined.check("x0 % 4 == 0 and x30 < x31 and 60 <= x60 <= 2000")
+    assert joined.check("x30 + 2 <= x31").verdict == joined.check("x60 <= 1000").verdict == "sometimes"

@@ -278,6 +278,25 @@ def test_no_check_is_redundant():
     assert conditions == ["if not (v_m <= v_n):", "if not (v_n % 8 == 0):", "if not (v_n <= 512):"]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_each_check_refuses_a_shape_that_the_others_accept(seed):
+    facts = ["a <= b", "b <= c", "a <= c", "c <= 4", "a <= 5", "a % 2 == 0", "a + b <= 9", "b >= 1", "c >= 1", "a != 3"]
+    problem = Problem({"x": ["a", "2*b + 1"], "y": ["c", "a"]}, random.Random(seed).sample(facts, 6))
+    lines = problem.context.guards("python").code.splitlines()
+
+    def accepted(source):
+        exec("\n".join(source), module := {})
+        count = 0
+        for a, b, c, also_a in itertools.product(range(8), range(24), range(8), (0, 6)):
+            with contextlib.suppress(ValueError):
+                count += bool(module["check_shapes"]({"x": [a, b], "y": [c, also_a or a]}))
+        return count
+
+    whole = accepted(lines)
+    for at in (index for index, line in enumerate(lines) if "if not (" in line):
+        assert accepted([*lines[:at], *lines[at + 2 :]]) > whole, lines[at]
+
+
 def test_facts_that_the_inputs_leave_open_are_listed_and_still_narrow_the_inputs():
     context = Context()
     context.tensor("x", ["n"], role="input")

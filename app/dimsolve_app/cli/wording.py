@@ -32,7 +32,7 @@ def _laid_out(answer: str, notes: list[str], result: Verdict | Resolved | Bounds
     if result.requires and not (isinstance(result, Verdict) and result.verdict == "unknown"):
         needed = [f"({claim})" if " or " in claim and len(result.requires) > 1 else claim for claim in result.requires]
         answer += f", provided that {' and '.join(needed)}"
-    if not isinstance(result, Region) and not result.verified:
+    if not result.verified:
         notes = [*notes, "not verified: the given facts may contradict each other; try a larger --effort"]
     return "\n  ".join([answer, *notes])
 

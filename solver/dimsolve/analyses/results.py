@@ -74,6 +74,7 @@ class Region(Answer):
     max: str | None
     exact: bool
     requires: tuple[str, ...] = ()
+    verified: bool = True
 
 
 @dataclass(frozen=True)

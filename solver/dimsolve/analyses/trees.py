@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from dimsolve.expr.syntax import Node, call, integer, product
+from dimsolve.expr.syntax import Node, bottom_up, call, integer, product
 
 
 def plus(*terms: Node | int) -> Node:
@@ -41,10 +41,7 @@ def minus(left: Node, right: Node) -> Node:
 def replaced(root: Node, replacements: Mapping[Node, Node]) -> Node:
     """`root` with these parts replaced, outermost first."""
     done = dict(replacements)
-
-    def visit(node: Node) -> Node:
-        if node.args and node not in done:
-            done[node] = Node(node.op, tuple([visit(arg) for arg in node.args]), node.value)
-        return done.get(node, node)
-
-    return visit(root)
+    for node in bottom_up(root, lambda part: part not in replacements):
+        if node not in done:
+            done[node] = Node(node.op, tuple(done[arg] for arg in node.args), node.value)
+    return done[root]

@@ -12,7 +12,7 @@ from typing import Any
 from dimsolve.arguments import checked_effort, checked_text
 from dimsolve.decide.solver import Solver
 from dimsolve.errors import Conflict, InvalidInput
-from dimsolve.expr.syntax import Node, all_of, call, symbol
+from dimsolve.expr.syntax import Node, all_of, call, symbol, walk
 from dimsolve.results import Accepted
 from dimsolve.tensors import algebra
 from dimsolve.tensors.algebra import Dims, show_dims
@@ -202,12 +202,13 @@ class TensorTable:
 
     def _is_size(self, dim: Node) -> bool:
         """Whether `dim` is defined and at least 0 by its form and the declared ranges alone."""
-        if dim.op == "name":
-            low, _ = self.solver.declared_range(dim.value)
+        return not dim.partial and all(map(self._keeps_sign, walk(dim) if dim.args else (dim,)))
+
+    def _keeps_sign(self, node: Node) -> bool:
+        if node.op == "name":
+            low, _ = self.solver.declared_range(node.value)
             return low is not None and low >= 0
-        if dim.op == "int":
-            return bool(dim.value >= 0)
-        return dim.op in _KEEPS_SIGN and not dim.partial and all(map(self._is_size, dim.args))
+        return bool(node.value >= 0) if node.op == "int" else node.op in _KEEPS_SIGN
 
 
 def _plain_stem(tensor: str) -> str:

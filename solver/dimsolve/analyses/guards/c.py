@@ -11,8 +11,9 @@ from collections.abc import Iterator, Sequence
 
 from dimsolve.analyses.guards.plan import Plan
 from dimsolve.analyses.guards.solving import Formula, Root
-from dimsolve.expr.syntax import COMPARISONS, Node, Undefined, all_of, call, evaluate, integer
+from dimsolve.expr.syntax import COMPARISONS, Node, Undefined, all_of, bottom_up, call, evaluate, integer
 
+_SHALLOW = 16
 _INT64 = range(-(2**63), 2**63)
 _UNSAFE_BYTE = re.compile(rb'[^ -~]|["\\?]|/(?=\*)|(?<=\*)/')
 _OCTAL = rb"\%03o"
@@ -134,6 +135,7 @@ class _Writer:
         self.plan = plan
         self.identifiers = plan.identifiers()
         self.helpers: set[str] = set()
+        self._codes: dict[Node, str] = {}
 
     def statements(self) -> Iterator[str]:
         yield "int overflow = 0;"
@@ -178,7 +180,13 @@ class _Writer:
 
     def code(self, node: Node) -> str:
         """`node` as an operand that needs no more parentheses."""
-        node = _folded(node)
+        if node not in self._codes:
+            # Tall parts go first, from the bottom up, so that the recursion stays shallow.
+            for part in bottom_up(node, lambda part: part.height > _SHALLOW and part.names and part not in self._codes):
+                self._codes[part] = self._written(_folded(part))
+        return self._codes[node]
+
+    def _written(self, node: Node) -> str:
         if node.op == "name":
             return self.identifiers[node.value]
         if not node.args:

@@ -9,11 +9,14 @@ from dataclasses import dataclass, replace
 
 from dimsolve.analyses.guards.redundancy import Check, necessary
 from dimsolve.analyses.guards.solving import Formula, Root, Solution
+from dimsolve.analyses.trees import replaced
 from dimsolve.decide.inquiry import Exhausted, Inquiry, holding
 from dimsolve.decide.solver import Solver
-from dimsolve.expr.syntax import Node, all_of, call, conjuncts, negation, show, symbol, within
+from dimsolve.expr.syntax import Node, all_of, bottom_up, call, conjuncts, negation, show, symbol, within
 from dimsolve.results import Reason
 from dimsolve.tensors.table import TensorTable
+
+_COMMUTATIVE = ("+", "*", "min", "max")
 
 
 @dataclass(frozen=True)
@@ -103,10 +106,10 @@ def _solve(solution: Solution, required: list[Check], dims: Mapping[str, Node]) 
         derived.extend(_derived_equations(solution))
     solution.inquiry.renew()
     extend()
-    opaque = {_shape_of(dim): name for name, dim in reversed(list(dims.items())) if solution.unknowns(dim)}
+    opaque = {_unordered(dim)[dim]: name for name, dim in reversed(list(dims.items())) if solution.unknowns(dim)}
     if opaque:
-        required = [replace(check, claim=_over_dims(solution, check.claim, opaque)) for check in required]
-        derived = [_over_dims(solution, claim, opaque) for claim in derived]
+        required = [replace(check, claim=_over_dims(check.claim, opaque)) for check in required]
+        derived = [_over_dims(claim, opaque) for claim in derived]
         extend()
     return required
 
@@ -121,25 +124,20 @@ def _derived_equations(solution: Solution) -> Iterator[Node]:
                 yield call("==", size, value)
 
 
-def _shape_of(node: Node) -> object:
-    """A key that is equal for expressions that differ only in the order of terms and factors."""
-    args = [_shape_of(arg) for arg in node.args]
-    return node.op, node.value, *(sorted(args, key=repr) if node.op in ("+", "*", "min", "max") else args)
+def _unordered(root: Node) -> dict[Node, Node]:
+    """For each part, a key that is the same for expressions that differ only in the order of terms and factors."""
+    keys: dict[Node, Node] = {}
+    for node in bottom_up(root):
+        args = [keys[arg] for arg in node.args]
+        keys[node] = Node(node.op, tuple(sorted(args, key=id) if node.op in _COMMUTATIVE else args), node.value)
+    return keys
 
 
-def _over_dims(solution: Solution, claim: Node, opaque: Mapping[object, str]) -> Node:
+def _over_dims(claim: Node, opaque: Mapping[Node, str]) -> Node:
     """`claim` with the dims that cannot be solved, such as `past + seq`, read from the input."""
-
-    def visit(node: Node) -> Node:
-        if not solution.unknowns(node):
-            return node
-        if (variable := opaque.get(_shape_of(node))) is not None:
-            return symbol(variable)
-        return Node(node.op, tuple([visit(arg) for arg in node.args]), node.value)
-
-    restated = visit(claim)
-    is_own_definition = claim.op == "==" and restated.args[0].op == "name" and restated.args[1].op == "name"
-    return claim if is_own_definition and restated.args[0].value == restated.args[1].value else restated
+    restated = replaced(claim, {node: symbol(opaque[key]) for node, key in _unordered(claim).items() if key in opaque})
+    is_own_definition = claim.op == "==" and restated.args[0].op == "name" and restated.args[0] is restated.args[1]
+    return claim if is_own_definition else restated
 
 
 def _sort_out(solution: Solution, required: Sequence[Check]) -> tuple[list[Check], tuple[Reason, ...]]:

@@ -52,7 +52,7 @@ def is_reserved(name: str) -> bool:
 def emit(plan: Plan, function_name: str) -> str:
     writer = _Writer(plan)
     body = list(writer.statements())
-    blocks = ["\n".join(_indented(block.splitlines())) for block in writer.helpers.values()]
+    blocks = ["\n".join(_indented(block.splitlines())) for block in writer.definitions()]
     return (
         "\n\n".join([_OPENING.replace("check_shapes", function_name).rstrip(), *blocks, "\n".join(_indented(body))])
         + "\n"
@@ -67,7 +67,8 @@ class _Writer:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.identifiers = plan.identifiers()
-        self.helpers: dict[str, str] = {}
+        self._helpers: dict[str, str] = {}
+        self._parts: list[Node] = []
 
     def statements(self) -> Iterator[str]:
         for name, variables in self.plan.inputs.items():
@@ -112,15 +113,18 @@ class _Writer:
 
     def _outlined(self, node: Node) -> str:
         """A call, so that the part is still evaluated only when it is reached."""
-        body = self.code(node)
-        name = f"part{len(self.helpers)}"
-        self.helpers[name] = f"def {name}():\n    return {body}"
-        return f"{name}()"
+        self._parts.append(node)
+        return f"part{len(self._parts)}()"
+
+    def definitions(self) -> list[str]:
+        """The functions that the statements call. Writing a part may add more parts."""
+        parts = [f"def part{number}():\n    return {self.code(node)}" for number, node in enumerate(self._parts, 1)]
+        return [*self._helpers.values(), *parts]
 
     def _compound(self, node: Node, depth: int) -> str:
         if node.op not in _BINDING:
             if node.op in _HELPERS:
-                self.helpers[node.op] = _HELPERS[node.op]
+                self._helpers[node.op] = _HELPERS[node.op]
             return f"{node.op}({', '.join(self.code(arg, 0, depth) for arg in node.args)})"
         if node.op in ("+", "*") and len(node.args) > _WIDEST:
             middle = len(node.args) // 2

@@ -16,10 +16,12 @@ from dimsolve.analyses.region.extremes import Extremes
 from dimsolve.analyses.results import Region
 from dimsolve.analyses.trees import plus, signed
 from dimsolve.decide.inquiry import Exhausted
-from dimsolve.expr.syntax import DIVISIONS, Node, all_of, call, defined, integer, show, substitute, symbol
+from dimsolve.errors import Conflict
+from dimsolve.expr.syntax import DIVISIONS, Node, all_of, call, defined, integer, show, substitute, symbol, total
 
 _ZERO = integer(0)
 _MOST_CORNERS = 16
+_TALLEST = 48  # the passes recurse, so a taller expression gets only constant bounds
 _LONGEST = 200  # leaves of an end that is not exact
 
 
@@ -30,9 +32,14 @@ class _Unbounded(Exception):
 def region(nest: Nest, expr: Node) -> Region:
     nest.grant_defined(expr)
     encloser = Encloser(nest)
-    (low, low_exact), (high, high_exact) = encloser.end(expr, -1), encloser.end(expr, 1)
+    try:
+        (low, low_exact), (high, high_exact) = encloser.end(expr, -1), encloser.end(expr, 1)
+    except Conflict:  # an unverified fact has turned out to leave no iteration
+        return Region(None, None, False, verified=False)
+    names = total(map(symbol, (*expr.names, *nest.loops)))
+    verified = nest.solver.check(call("==", names, names), False, 0).verified
     texts = [None if end is None else show(end) for end in (low, high)]
-    return Region(texts[0], texts[1], low_exact and high_exact)
+    return Region(texts[0], texts[1], low_exact and high_exact, verified=verified)
 
 
 class Encloser:
@@ -47,7 +54,8 @@ class Encloser:
     def end(self, expr: Node, side: int) -> tuple[Node | None, bool]:
         """One end, and whether it is attained in every model that has an iteration. `expr` is defined there."""
         comparer = self.comparer
-        found = self._extremes.of(expr, side)
+        is_shallow = expr.height <= _TALLEST
+        found = self._extremes.of(expr, side) if is_shallow else None
         comparer.inquiry.renew()
         if found is not None:
             return comparer.simplify(found), True
@@ -59,7 +67,7 @@ class Encloser:
                     return integer(constant), True
                 candidates.append(integer(constant))
         with contextlib.suppress(_Unbounded):
-            candidates.append(self._from_operands(comparer.simplify(expr), side))
+            candidates += [self._from_operands(comparer.simplify(expr), side)] if is_shallow else []
         comparer.inquiry.renew()
         if not candidates:
             return None, False
@@ -80,6 +88,8 @@ class Encloser:
 
     def _bound(self, expr: Node, side: int) -> Node:
         """A bound that is defined in every model, and holds at each iteration at which `expr` is defined."""
+        if expr.height > _TALLEST:
+            raise _Unbounded
         if (expr, side) not in self._bounds:
             is_defined = not expr.partial or self.comparer.holds(defined(expr))
             exact = self._extremes.of(expr, side) if is_defined else None

@@ -46,7 +46,7 @@ class Extremes:
             isolator = Isolator(self._comparer, loop.name, lambda expr: not nest.varies(expr))
             bounds: dict[int, list[Node]] = {1: [loop.first], -1: [loop.last], 0: []}
             for gap in dict.fromkeys(pending):
-                solved = isolator.solve(gap) if nest.varies(gap) and gap.size <= _LONGEST else None
+                solved = isolator.solve(gap) if nest.varies(gap) and gap.size <= _LONGEST // 4 else None
                 for side, bound in solved or ():
                     bounds[side].append(bound)
                 unsolved.update(gap.names if solved is None else ())

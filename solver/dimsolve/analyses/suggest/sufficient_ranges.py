@@ -16,7 +16,19 @@ from dimsolve.analyses.values import least
 from dimsolve.decide.budget import OutOfEffort
 from dimsolve.decide.inquiry import Exhausted, Inquiry, failure, holding
 from dimsolve.errors import Conflict
-from dimsolve.expr.syntax import DIVISIONS, Node, Undefined, all_of, call, evaluate, negation, symbol, walk, within
+from dimsolve.expr.syntax import (
+    DIVISIONS,
+    Node,
+    Undefined,
+    all_of,
+    bottom_up,
+    call,
+    evaluate,
+    negation,
+    symbol,
+    walk,
+    within,
+)
 
 _MOST_SYMBOLS = 12
 _MODELS_WIDENED = 4
@@ -210,18 +222,13 @@ def _is_one_point(box: _Box) -> bool:
 def _period(claim: Node, model: Mapping[str, int]) -> int:
     """A step by which a symbol can move without changing any remainder in `claim`, with divisors as in `model`."""
     periods: dict[Node, int] = {}
-
-    def period(node: Node) -> int:
-        if node not in periods:
-            inner = math.lcm(*[period(arg) for arg in node.args])
-            divisor = 1
-            if node.op in DIVISIONS and node.args[0].names:
-                with contextlib.suppress(Undefined, KeyError):
-                    divisor = abs(evaluate(node.args[1], model)) or 1
-            periods[node] = inner * divisor if inner * divisor <= _LARGEST_MODULUS else 1
-        return periods[node]
-
-    return period(claim)
+    for node in bottom_up(claim):
+        period = math.lcm(*(periods[arg] for arg in node.args))
+        if node.op in DIVISIONS and node.args[0].names:
+            with contextlib.suppress(Undefined, KeyError):
+                period *= abs(evaluate(node.args[1], model)) or 1
+        periods[node] = period if period <= _LARGEST_MODULUS else 1
+    return periods[claim]
 
 
 def _prime_factors(number: int) -> Iterator[int]:
