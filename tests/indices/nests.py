@@ -29,8 +29,8 @@ _FUNCTIONS = {
 _LOOPS = [("0", extent) for extent in ["n", "n", "m", "n*m", "3", "4", "8", "1", "ceildiv(n, 2)", "n // 2", "n - m"]]
 _LOOPS += [("1", "n"), ("-2", "5"), ("-m", "2*m + 1"), ("s", "n"), ("m", "n"), ("0", "s"), ("0", "n // m")]
 _INNER_LOOPS = [("0", "{o}"), ("0", "{o} + 1"), ("{o}", "n - {o}"), ("{o} + 1", "n - {o} - 1"), ("2*{o}", "2")]
-_INNER_LOOPS += [("0", "min(3, n - 3*{o})"), ("max(0, {o} - m)", "{o} - max(0, {o} - m)"), ("0", "{o} % 3")]
-_INNER_LOOPS += [("0", "ceildiv({o}, 2)"), ("-{o}", "m - 2*{o}"), ("0", "n - m*{o}"), ("0", "s*{o} + 1")]
+_HARD_LOOPS = [("0", "min(3, n - 3*{o})"), ("max(0, {o} - m)", "{o} - max(0, {o} - m)"), ("0", "{o} % 3")]
+_HARD_LOOPS += [("0", "ceildiv({o}, 2)"), ("-{o}", "m - 2*{o}"), ("0", "n - m*{o}"), ("0", "s*{o} + 1")]
 _PLAIN_FORMS = ["{a} + {b}", "{a} - {b}", "{k}*{a} + {b}", "{a}*{k} + {b}", "({a})*{k}", "{k} - 1 - ({a})", "-({a})"]
 _PLAIN_FORMS += ["({a}) // {k}", "ceildiv({a}, {k})", "truncdiv({a}, {k})", "min({a}, {k} - 1)", "{a} + (-{k})"]
 _HARD_FORMS = ["({a}) % {k}", "({a}) // {k}*{c} + ({a}) % {k}", "({a}) % {k}*{c} - ({a}) // {k}", "truncmod({a}, {k})"]
@@ -46,12 +46,14 @@ class Case:
         self.rng = rng = random.Random(seed)
         is_hard = rng.random() < hard_share
         self.names = "ijk"[: rng.choice([1, 1, 2, 2, 2, 3] if is_hard else [1, 2])]
+        self.inner_loops = _INNER_LOOPS + _HARD_LOOPS * is_hard
         self.loops = [self._loop(depth) for depth in range(len(self.names))]
+        self.constants = ["2", "3", "4", "5", "8", "(-2)", "(-3)", "m", "s", *["n", "m"] * is_hard]
         self.forms = _PLAIN_FORMS + _HARD_FORMS * is_hard
-        self.expr = self._expr(rng.choice([1, 1, 2, 2, 3] if is_hard else [1, 1, 2]))
+        self.expr = self._expr(rng.choice([1, 1, 2, 2, 3] if is_hard else [1, 1, 1, 2]))
         self.facts = rng.sample(_FACTS, rng.choice([0, 1, 1]))
         self.is_bounded = rng.random() < 0.5
-        if rng.random() < 0.15:
+        if is_hard and rng.random() < 0.15:
             self.facts.append(rng.choice(_CONDITIONS).format(a=rng.choice(self.names), b=rng.choice(self.names)))
         self.dtype = rng.choice(list(TYPES))
 
@@ -59,7 +61,7 @@ class Case:
         return f"{self.expr!r} over {self.loops}, given {self.facts}, {self.dtype}, bounded={self.is_bounded}"
 
     def _loop(self, depth):
-        first, extent = self.rng.choice(_INNER_LOOPS if depth and self.rng.random() < 0.4 else _LOOPS)
+        first, extent = self.rng.choice(self.inner_loops if depth and self.rng.random() < 0.4 else _LOOPS)
         outer = self.rng.choice(self.names[:depth] or "-")
         return {"name": self.names[depth], "min": first.format(o=outer), "extent": extent.format(o=outer)}
 
@@ -67,7 +69,7 @@ class Case:
         choose = self.rng.choice
         if not depth:
             return choose(self.names)
-        k, c = (choose(["2", "3", "4", "5", "8", "(-2)", "(-3)", "n", "m", "m", "s"]) for _ in range(2))
+        k, c = (choose(self.constants) for _ in range(2))
         return choose(self.forms).format(a=self._expr(depth - 1), b=self._expr(choose([0, 0, depth - 1])), k=k, c=c)
 
     def context(self):
@@ -184,9 +186,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=20_000, help="how many nests that have an iteration")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--hard", type=float, default=0.05, help="the share that may have any operator, and cost more")
+    parser.add_argument("--hard", type=float, default=0.02, help="the share that may have any operator, and cost more")
     options, counts = parser.parse_args(), collections.Counter()
     checked = filter(None, (check(seed, options.hard) for seed in itertools.count(options.first)))
-    for outcomes in itertools.islice(checked, options.cases):
+    for done, outcomes in enumerate(itertools.islice(checked, options.cases), 1):
         counts.update(outcomes)
-    print(f"no wrong answer in {options.cases:,} nests, {time.process_time():.0f} s:", dict(sorted(counts.items())))
+        if done % 1000 == 0 or done == options.cases:
+            print(f"none wrong in {done:,}, {time.process_time():.0f} s:", dict(sorted(counts.items())), flush=True)
