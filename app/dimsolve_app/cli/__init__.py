@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Sequence
 
 from dimsolve import DefaultRangeWarning, DimsolveError
-from dimsolve_app.cli import infer, questions, run, serve
+from dimsolve_app.cli import audit, infer, questions, run, serve
 
 _ERROR = 2
 _INTERRUPTED = 130
@@ -46,7 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_PrintVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (questions, run, infer, serve):
+    for module in (questions, run, audit, infer, serve):
         module.register(commands)
     return parser
 

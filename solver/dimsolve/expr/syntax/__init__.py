@@ -1,10 +1,11 @@
 """Expressions and claims as they were written: the tree, and its ways in and out. Other layers import from here."""
 
-from dimsolve.expr.syntax.definedness import conditions, defined
+from dimsolve.expr.syntax.definedness import conditions, defined, holding
 from dimsolve.expr.syntax.evaluate import Undefined, evaluate, holds, truncdiv
 from dimsolve.expr.syntax.magnitude import outgrown
 from dimsolve.expr.syntax.parser import Parser
 from dimsolve.expr.syntax.printer import LEAST_TOO_LONG, show, show_name
+from dimsolve.expr.syntax.smtlib import SmtWriter
 from dimsolve.expr.syntax.sympy_text import assumptions, from_sympy
 from dimsolve.expr.syntax.tree import (
     CLAIM_OPS,
@@ -39,6 +40,7 @@ __all__ = [
     "TRUE",
     "Node",
     "Parser",
+    "SmtWriter",
     "Undefined",
     "all_of",
     "any_of",
@@ -51,6 +53,7 @@ __all__ = [
     "equated",
     "evaluate",
     "from_sympy",
+    "holding",
     "holds",
     "integer",
     "interned",

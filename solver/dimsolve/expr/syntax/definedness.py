@@ -17,6 +17,11 @@ def defined(node: Node) -> Node:
     return all_of(conditions(node))
 
 
+def holding(claim: Node) -> Node:
+    """The claim that `claim` is defined and true. It is itself defined everywhere."""
+    return all_of([*conditions(claim), claim])
+
+
 def conditions(root: Node) -> list[Node]:
     """What `root` needs, innermost first, so that each condition is defined once those before it hold."""
     if not root.partial:
