@@ -1,3 +1,4 @@
+import itertools
 import re
 import sys
 
@@ -129,6 +130,18 @@ def test_a_constant_longer_than_a_literal_is_printed_so_that_it_reads_back(expr)
 def test_spacing_does_not_change_what_is_read(tail):
     text = f"max(a, 2)*(b // 3) - c_1 % 4 >= 0 and {tail}"
     assert Parser().read(text) is Parser().read(text.replace(" ", "\t"))
+
+
+def test_the_commonest_texts_are_read_as_the_grammar_reads_them():
+    def read(text):
+        try:
+            return Parser().read(text)
+        except InvalidInput as error:
+            return error.code
+
+    forms = ["{}", "{} < n", "1 <= {} <= 8", "a*{} == b + 1", "a // 2 != {}%3", "max({}, 1)", "Mod(a, {})", "{}(a, b)"]
+    for form, leaf in itertools.product(forms, ["a", "007", "not", "true", "oo", "or_", "min", "1e3", "Eq", "in"]):
+        assert read(form.format(leaf)) == read(f"\t{form.format(leaf)}"), (form, leaf)
 
 
 def test_the_limit_on_facts_is_a_setting():

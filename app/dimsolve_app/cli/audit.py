@@ -32,7 +32,7 @@ def register(commands: Commands) -> None:
     add_file_arguments(parser)
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     parser.add_argument(
-        "--seconds", type=integer_from(1, 3600), default=5, help="Z3's time for one hard query (default: %(default)s)"
+        "--effort", type=integer_from(1, 1000), default=1, metavar="N", help="give Z3 N times the steps for each query"
     )
     parser.set_defaults(run=_run)
 
@@ -42,7 +42,7 @@ def _run(options: argparse.Namespace) -> int:
 
     with opened(options) as file:
         default_min = checked_limit("default_min", file.default_min, DEFAULT_LIMITS)
-        report = audit(zip(file.ops, _results(file), strict=True), default_min, options.seconds)
+        report = audit(zip(file.ops, _results(file), strict=True), default_min, options.effort)
     print(json.dumps(dataclasses.asdict(report)) if options.json else _worded(report, file))
     return 1 if report.refuted else 0
 

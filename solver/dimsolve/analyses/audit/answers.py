@@ -100,7 +100,9 @@ def cases(evidence: Evidence, exprs: list[Node], result: Json) -> None:
     for number, case in enumerate(field(result, "cases", list), 1):
         whens.append(when := holding(all_of(evidence.claims(field(case, "when", list)))))
         evidence.possible([when, all_defined], f"case {number} never occurs")
-        for expr, text in zip(exprs, field(case, "exprs", list), strict=True):
+        if len(field(case, "exprs", list)) != len(exprs):
+            raise InvalidInput("a case must have as many exprs as the op")
+        for expr, text in zip(exprs, case["exprs"], strict=True):
             evidence.same(
                 expr, evidence.parser.expression(text), f"in case {number} it is not {text}", [when, all_defined]
             )

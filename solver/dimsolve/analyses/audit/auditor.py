@@ -14,8 +14,6 @@ from dimsolve.arguments import checked_name
 from dimsolve.errors import InvalidInput
 from dimsolve.expr.syntax import TRUE, Node, all_of, call, symbol, within
 
-DEFAULT_SECONDS = 5.0
-
 _RELATIONS = {
     "add_equal": "==",
     "is_equal": "==",
@@ -53,9 +51,9 @@ class Report:
 _Outcome = Literal["confirmed", "undecided", "skipped"] | Refuted
 
 
-def audit(answered: Iterable[tuple[Json, Json]], default_min: int | None, seconds: float = DEFAULT_SECONDS) -> Report:
-    """The ops must be well formed. `seconds` is about what Z3 gets for one try. Raises `InvalidInput` for a result."""
-    auditor = _Auditor(Evidence(default_min, seconds))
+def audit(answered: Iterable[tuple[Json, Json]], default_min: int | None, effort: float = 1) -> Report:
+    """The ops must be well formed. `effort` multiplies the steps that Z3 gets. Raises `InvalidInput` for a result."""
+    auditor = _Auditor(Evidence(default_min, effort))
     outcomes: dict[int, _Outcome] = {}
     for index, (op, result) in enumerate(answered):
         try:

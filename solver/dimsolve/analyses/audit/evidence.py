@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
-from dimsolve.analyses.audit.prover import NoModel, Prover, Sizes
+from dimsolve.analyses.audit.prover import Prover
+from dimsolve.analyses.audit.smt import NoModel, Sizes
 from dimsolve.analyses.audit.state import State
 from dimsolve.errors import InvalidInput
 from dimsolve.expr.syntax import FALSE, Node, Parser, all_of, call, conjuncts, holding, holds, show, symbol
@@ -44,10 +45,10 @@ def pinned(sizes: Mapping[str, int]) -> Node:
 class Evidence:
     """Each test returns if it passes, raises `Refuted` if it fails, and counts itself in `undecided` otherwise."""
 
-    def __init__(self, default_min: int | None, seconds: float) -> None:
+    def __init__(self, default_min: int | None, effort: float) -> None:
         self.state = State(default_min)
         self.parser = Parser(REPLAY_LIMITS)
-        self.prover = Prover(seconds)
+        self.prover = Prover(effort)
         self.undecided = 0
         # The names in a question's loops and given facts. Those may have no model, so no search can leave them out.
         self.supposed: tuple[str, ...] = ()
@@ -60,7 +61,7 @@ class Evidence:
     ) -> Sizes | NoModel:
         """Sizes at which the claims are defined and true. With `only`, those claims stand for the context's facts."""
         goal = all_of(map(holding, [*claims, *(only or ())]))
-        if goal is FALSE or (only is None and self.prover.is_refuted_before(goal, self.state.has)):
+        if goal is FALSE or (only is None and self.prover.earlier_proof(goal, self.state.has) is not None):
             return NoModel.PROVED
         return self.prover.search(
             goal, self.state.around([*goal.names, *self.supposed], only is not None), expects_model
@@ -85,13 +86,16 @@ class Evidence:
             self.impossible([*where, *_if_partial(expr), failing(call("==", form, expr))], otherwise)
 
     def example(self, sizes: dict[str, int], claim: Node, name: str) -> None:
-        """By evaluation alone."""
-        *_, premises = self.state.around([*claim.names, *pinned(sizes).names])
-        for needed in (claim, *premises):
-            if missing := [name for name in needed.names if name not in sizes]:
-                raise Refuted(f"the {name} has no size for {missing[0]}", sizes)
+        """By evaluation. Only if it leaves out a symbol of some nearby fact is Z3 asked for the rest."""
+        if missing := [each for each in claim.names if each not in sizes]:
+            raise Refuted(f"the {name} has no size for {missing[0]}", sizes)
+        *_, premises = self.state.around([*pinned(sizes).names, *self.supposed])
+        determined = [needed for needed in (claim, *premises) if all(each in sizes for each in needed.names)]
+        for needed in determined:
             if not holds(needed, sizes):
                 raise Refuted(f"{show(needed)} does not hold at the {name}", sizes)
+        if len(determined) <= len(premises):
+            self.possible([pinned(sizes)], f"the facts rule out the {name}")
 
     def explanation(self, result: Json, key: str, ruled_out: Sequence[Node], also: Sequence[Node] = ()) -> None:
         """The listed facts are the context's (or among `also`), they suffice, and each is needed."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dimsolve.analyses.audit import answers
 from dimsolve.analyses.audit.evidence import Evidence, Json, Refuted, failing, field, optional, pinned
-from dimsolve.analyses.audit.prover import NoModel
+from dimsolve.analyses.audit.smt import NoModel
 from dimsolve.arguments import checked_name
 from dimsolve.expr.syntax import (
     TRUE,
@@ -82,7 +82,7 @@ def _attained(evidence: Evidence, expr: Node, nest: Nest, end: Node, key: str) -
         if evidence.search([pinned(sizes), hit], True) is NoModel.PROVED:
             raise Refuted(f"no iteration gives the {key}", sizes)
     *_, premises = evidence.state.around(hit.names)
-    evidence.undecided += evidence.prover.search_all([iterating, *premises], names, call("not", hit)) is None
+    evidence.undecided += not evidence.prover.has_witness([iterating, *premises], names, hit)
 
 
 def _corners(loops: Sequence[Loop]) -> Iterator[dict[str, Node]]:

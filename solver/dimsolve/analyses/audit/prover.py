@@ -1,24 +1,32 @@
-"""Whether claims have a model together: Z3 says no, and only plain integers say yes."""
+"""Whether claims have a model together: only Z3 says no, and only plain integers say yes."""
 
 from __future__ import annotations
 
-import enum
-import functools
+import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-import z3
+from dimsolve.analyses.audit.smt import Z3, Method, NoModel, Sizes
+from dimsolve.expr.syntax import (
+    DIVISIONS,
+    Node,
+    Undefined,
+    all_of,
+    bottom_up,
+    call,
+    evaluate,
+    holding,
+    holds,
+    integer,
+    substitute,
+    symbol,
+)
 
-from dimsolve.expr.syntax import TRUE, Node, SmtWriter, all_of, call, holds, integer, substitute, symbol
-
-Sizes = dict[str, int]
+_Ring = list[Node]
+_SHORT, _LONG = 30_000, 600_000  # Z3's steps for a first try, and for a last
 _KEPT_MODELS = 48
-_QUICK = 0.04  # the share of the time that a first try gets
 _SMALL = 4096
-
-
-class NoModel(enum.Enum):
-    PROVED = enum.auto()
-    UNDECIDED = enum.auto()
+_OPAQUE = DIVISIONS | {"min", "max", "abs", "select", "broadcast"}
+_GUESSES = 4  # at what one part equals
 
 
 class _Model:
@@ -37,69 +45,111 @@ class _Model:
 class Prover:
     """A compile asks the same again after each new fact, so proofs and models are kept."""
 
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
-        self._z3 = z3.Context()
-        self._writer = SmtWriter()
-        self._term = functools.lru_cache(maxsize=1 << 16)(self._writer.term)
-        self._proofs: dict[Node, list[list[Node]]] = {}
+    def __init__(self, effort: float) -> None:
+        self._z3 = Z3(effort)
+        self._proofs: dict[Node, list[_Ring]] = {}
         self._models: list[_Model] = []
-        self._given_up: set[tuple[Node, ...]] = set()
 
-    def is_refuted_before(self, goal: Node, has: Callable[[Node], bool]) -> bool:
-        """Whether an earlier proof that `goal` has no model still has all its premises."""
-        return any(all(map(has, premises)) for premises in self._proofs.get(goal, ()))
+    def earlier_proof(self, goal: Node, has: Callable[[Node], bool]) -> _Ring | None:
+        """Premises that rule `goal` out, all of which `has` still admits."""
+        return next((premises for premises in self._proofs.get(goal, ()) if all(map(has, premises))), None)
 
-    def search(self, goal: Node, rings: Iterable[list[Node]], expects_model: bool) -> Sizes | NoModel:
+    def search(self, goal: Node, rings: Iterable[_Ring], expects_model: bool) -> Sizes | NoModel:
         """A model of `goal` and the last of `rings`, which are ever larger sets of premises."""
-        *inner, premises = rings = list({len(ring): ring for ring in rings}.values())
+        rings = list({len(ring): ring for ring in rings}.values())
+        tries = self._for_a_model(goal, rings[-1]) if expects_model else self._for_a_proof(goal, rings)
+        return next((found for found in tries if found is not NoModel.UNDECIDED), NoModel.UNDECIDED)
+
+    def has_witness(self, premises: Sequence[Node], chosen: Sequence[str], goal: Node) -> bool:
+        return self._z3.has_witness(premises, chosen, goal, _LONG)
+
+    def _for_a_model(self, goal: Node, premises: _Ring) -> Iterator[Sizes | NoModel]:
         claims = [goal, *premises]
-        found = self._known_model(claims)
-        if found is None and tuple(claims) not in self._given_up:
-            found = self._first(self._tries(goal, inner, premises, expects_model))
-        if found is None:
-            self._given_up.add(tuple(claims))
-        return NoModel.UNDECIDED if found is None else found
+        yield self._known_model(claims)
+        yield from self._nearby_models(claims)
+        for steps in (_SHORT, _LONG):
+            for method in (Method.CORE, Method.FULL):
+                yield self._ask(goal, [premises], method, steps)
+                yield self._small_model(claims, method, steps)
 
-    def search_all(self, claims: Sequence[Node], bound: Sequence[str], universal: Node) -> NoModel | None:
-        """`PROVED` if `claims` have no model in which `universal` holds at every value of the names in `bound`."""
-        variables = " ".join(f"({self._writer.symbol(name)} Int)" for name in bound)
-        extra = f"(assert (forall ({variables}) {self._term(universal)}))"
-        solver = self._solver(z3.Solver, claims, 1, extra, universal.names)
-        return NoModel.PROVED if solver.check() == z3.unsat else None
+    def _for_a_proof(self, goal: Node, rings: list[_Ring]) -> Iterator[Sizes | NoModel]:
+        claims = [goal, *rings[-1]]
+        yield self._known_model(claims)
+        if not any(part.op == "*" and sum(bool(arg.names) for arg in part.args) > 1 for part in bottom_up(goal)):
+            yield self._ask(goal, rings, Method.CORE, _SHORT)
+        merged, used = self._merged(goal, rings)
+        rings = list({len(ring): ring for ring in (list(dict.fromkeys(used + ring)) for ring in rings)}.values())
+        for steps in (_SHORT, _LONG):
+            for method in (Method.EXPANDED, Method.CORE, Method.FULL):
+                yield self._ask(goal, rings, method, steps, merged)
+            yield self._small_model(claims, Method.FULL, _SHORT)
 
-    def _first(self, tries: Iterator[Sizes | NoModel | None]) -> Sizes | NoModel | None:
-        return next((found for found in tries if found is not None), None)
+    def _ask(
+        self, goal: Node, rings: list[_Ring], method: Method, steps: int, put_as: Node | None = None
+    ) -> Sizes | NoModel:
+        """Few premises first. `put_as` is `goal` in other words, wherever the least of the rings holds."""
+        for ring in rings:
+            found = self._z3.model([put_as or goal, *ring], method, steps)
+            if found is NoModel.PROVED:
+                self._proofs.setdefault(goal, []).insert(0, ring)
+                return found
+        return self._kept(found, [goal, *rings[-1]])
 
-    def _tries(
-        self, goal: Node, inner: list[list[Node]], premises: list[Node], expects_model: bool
-    ) -> Iterator[Sizes | NoModel | None]:
-        """Z3 is erratic on products and divisions of symbols: a short try at each variant beats a long one at any."""
-        claims = [goal, *premises]
-        if expects_model:
-            yield from self._nearby_models(claims)
-        open_rings = [] if expects_model else inner
-        for share, make in ((_QUICK, z3.SimpleSolver), (_QUICK, z3.Solver), (0.5, z3.SimpleSolver), (0.5, z3.Solver)):
-            for ring in list(open_rings):
-                found = self._ask(make, [goal, *ring], share)
-                if found is NoModel.PROVED:
-                    yield self._proved(goal, ring)
-                elif found is not None:
-                    open_rings.remove(ring)
-            found = self._ask(make, claims, share)
-            yield self._proved(goal, premises) if found is NoModel.PROVED else self._kept(found, claims)
-            if share == _QUICK:
-                small = [call("<=", call("abs", symbol(name)), _SMALL) for name in all_of(claims).names]
-                yield self._kept(self._ask(make, [*claims, *small], share), claims)
+    def _merged(self, goal: Node, rings: list[_Ring]) -> tuple[Node, _Ring]:
+        """`goal` with each quotient or choice replaced by an earlier part that Z3 proves equal, and the premises used.
 
-    def _known_model(self, claims: list[Node]) -> Sizes | None:
+        Z3 shows `ceildiv(h, 2) == (h - 1) // 2 + 1` at once, but seldom sees it inside a product.
+        """
+        used: dict[Node, None] = {}
+        forms: dict[Node, Node] = {}
+        known = [integer(0), *map(symbol, goal.names)]
+        for part in bottom_up(goal):
+            form = forms[part] = Node(part.op, tuple(forms[arg] for arg in part.args), part.value)
+            if form.op not in _OPAQUE or form in known:
+                continue
+            forms[part], proof = self._equal_part(form, known, rings)
+            used.update(dict.fromkeys(proof))
+            if forms[part] is form:
+                known.append(form)
+        return forms[goal], list(used)
+
+    def _equal_part(self, part: Node, known: list[Node], rings: list[_Ring]) -> tuple[Node, _Ring]:
+        """A wrong guess yields a model, which improves the next. With no luck, the part is left as it is."""
+        is_premise = set(rings[-1]).__contains__
+        for _ in range(_GUESSES):
+            if (guess := self._guess(part, known, rings[-1])) is None:
+                break
+            differs = call("not", holding(call("==", part, guess)))
+            is_open = self.earlier_proof(differs, is_premise) is None
+            if is_open and self._ask(differs, rings, Method.CORE, _SHORT) is NoModel.UNDECIDED:
+                break
+            if (proof := self.earlier_proof(differs, is_premise)) is not None:
+                return guess, proof
+        return part, []
+
+    def _guess(self, part: Node, known: list[Node], premises: _Ring) -> Node | None:
+        """One of `known`, plus a constant, that equals `part` in every model at hand."""
+        if not any(all(map(model.satisfies, premises)) for model in self._models):
+            self._kept(
+                self._z3.model([*premises, *(call("==", name, name) for name in known[1:])], Method.CORE, _SHORT),
+                premises,
+            )
+        points = [model.sizes for model in self._models if all(map(model.satisfies, premises))][:12]
+        for other in known:
+            with contextlib.suppress(Undefined, KeyError):
+                gaps = {evaluate(part, sizes) - evaluate(other, sizes) for sizes in points}
+                if len(gaps) == 1:
+                    return integer(*gaps) if other.op == "int" else other if gaps == {0} else call("+", other, *gaps)
+        return None
+
+    def _known_model(self, claims: list[Node]) -> Sizes | NoModel:
         for index, model in enumerate(self._models):
             if all(map(model.satisfies, claims)):
                 self._models.insert(0, self._models.pop(index))
                 return {name: model.sizes[name] for name in all_of(claims).names}
-        return None
+        return NoModel.UNDECIDED
 
-    def _nearby_models(self, claims: list[Node]) -> Iterator[Sizes | None]:
+    def _nearby_models(self, claims: list[Node]) -> Iterator[Sizes | NoModel]:
         """Keep an earlier model's sizes and solve for the new symbols alone, which is mostly a linear problem."""
         names = all_of(claims).names
         for model in self._models[:4]:
@@ -107,40 +157,16 @@ class Prover:
             if all(any(name not in model.sizes for name in claim.names) for claim in lacking):
                 kept = {name: model.sizes[name] for name in names if name in model.sizes}
                 rest = substitute(all_of(lacking), {name: integer(size) for name, size in kept.items()})
-                found = self._ask(z3.SimpleSolver, [rest], _QUICK)
-                yield self._kept(kept | found, claims) if isinstance(found, dict) else None
+                found = self._z3.model([rest], Method.CORE, _SHORT)
+                yield self._kept(kept | found if isinstance(found, dict) else found, claims)
 
-    def _proved(self, goal: Node, premises: list[Node]) -> NoModel:
-        self._proofs.setdefault(goal, []).insert(0, premises)
-        return NoModel.PROVED
+    def _small_model(self, claims: list[Node], method: Method, steps: int) -> Sizes | NoModel:
+        small = [call("<=", call("abs", symbol(name)), _SMALL) for name in all_of(claims).names]
+        return self._kept(self._z3.model([*claims, *small], method, steps), claims)
 
-    def _kept(self, found: Sizes | NoModel | None, claims: list[Node]) -> Sizes | None:
+    def _kept(self, found: Sizes | NoModel, claims: list[Node]) -> Sizes | NoModel:
+        """`found` if it is a model of the claims. That a narrower search found none decides nothing."""
         if not isinstance(found, dict) or not all(map((model := _Model(found)).satisfies, claims)):
-            return None
+            return NoModel.UNDECIDED
         self._models = [model, *self._models[: _KEPT_MODELS - 1]]
         return found
-
-    def _ask(self, make: Callable[..., z3.Solver], claims: Sequence[Node], share: float) -> Sizes | NoModel | None:
-        solver = self._solver(make, claims, share)
-        verdict = solver.check()
-        if verdict != z3.sat:
-            return NoModel.PROVED if verdict == z3.unsat else None
-        model = solver.model()
-        constants = {name: z3.Int(self._writer.symbol(name).strip("|"), self._z3) for name in all_of(claims).names}
-        return {name: model.eval(constant, model_completion=True).as_long() for name, constant in constants.items()}
-
-    def _solver(
-        self,
-        make: Callable[..., z3.Solver],
-        claims: Sequence[Node],
-        share: float,
-        extra: str = "",
-        more: Iterable[str] = (),
-    ) -> z3.Solver:
-        asserted = [f"(assert {self._term(claim)})" for claim in claims if claim is not TRUE]
-        names = dict.fromkeys([*all_of(claims).names, *more])
-        declared = [f"(declare-const {self._writer.symbol(name)} Int)" for name in names]
-        solver = make(ctx=self._z3)
-        solver.set(timeout=max(1, int(1000 * share * self._seconds)))
-        solver.from_string("\n".join([*self._writer.definitions(), *declared, *asserted, extra]))
-        return solver

@@ -9,6 +9,7 @@ from typing import Any
 from dimsolve.arguments import checked_literal
 from dimsolve.errors import InvalidInput
 from dimsolve.expr.syntax.reading.grammar import Groups, Reading
+from dimsolve.expr.syntax.reading.shortcuts import MOST_DIGITS, simple_tree
 from dimsolve.expr.syntax.reading.tokens import (
     other_readings,
     split_at_spaces,
@@ -74,6 +75,8 @@ class Parser:
         if len(self._expressions) + len(self.claims) + len(self._groups) > _REMEMBERED:
             for table in (self._expressions, self.claims, self._groups):
                 table.clear()
+        if self.limits.literal_digits >= MOST_DIGITS and (node := simple_tree(text)):
+            return node
         if tokens := split_at_spaces(text):
             try:
                 return Reading(text, tokens, self.limits, self._groups, False).tree()

@@ -229,6 +229,8 @@ class Reading:
             self._refuse(why, where)
 
     def _finished(self, op: str, operands: list[Any], where: int, at: int, stack: list[_Waiting]) -> Value:
+        if op in _DIRECT and self._only_nodes:
+            return interned(op, tuple(operands))
         if op in _ON_CLAIMS or (op == "~" and operands[0].is_claim):
             return interned("not" if op == "~" else op, tuple(operands))
         if op in ("&", "|") and stack[-1][1] in COMPARISONS and self._tokens[at] in COMPARISONS:
@@ -241,7 +243,7 @@ class Reading:
     def _applied(self, op: str, operands: list[Any], where: int) -> Value:
         if op in ("neg", "pos"):
             return operators.negated(operands[0]) if op == "neg" else operands[0]
-        self._watch = True
+        self._watch = self._watch or op not in ("ceildiv", "else")
         if op == SIGN:
             value = operators.negated(operands[0])
             return interned("*", (value,)) if isinstance(value, Node) else value
@@ -282,7 +284,7 @@ class Reading:
 
     def _call(self, at: int, arguments: list[tuple[Any, int]]) -> Value:
         name, function = self._tokens[at], self._function(at)
-        self._watch = True
+        self._watch = self._watch or function.takes == "nn" or function.divides  # powers, shifts and digits
         kinds = function.takes.removesuffix("+")
         repeats = kinds != function.takes
         if len(arguments) < len(kinds) or (len(arguments) > len(kinds) and not repeats):
@@ -306,7 +308,7 @@ class Reading:
 
     def _noted(self, value: Value) -> Value:
         if type(value) is not Node:
-            self._only_nodes = False
+            self._only_nodes, self._watch = False, True
         return value
 
     def _mismatch(self, value: Value, start: int) -> NoReturn:

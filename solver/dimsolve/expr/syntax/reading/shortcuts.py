@@ -1,0 +1,40 @@
+"""The texts that compilers send most, such as `a == b` and `1 <= n <= 512`, read without the grammar."""
+
+from __future__ import annotations
+
+import re
+
+from dimsolve.expr.syntax.reading.leaves import CONSTANTS, RECENT
+from dimsolve.expr.syntax.reading.spellings import BINARY
+from dimsolve.expr.syntax.tree import COMPARISONS, Node, interned
+
+MOST_DIGITS = 19
+_RESERVED = "|".join(map(re.escape, ("and", "or", "not", "AND", "OR", "NOT", *CONSTANTS)))
+_LEAF = rf"((?!(?:{_RESERVED})\b)[A-Za-z_]\w*+|[0-9]{{1,{MOST_DIGITS}}}+)"
+_COMPARE, _COMBINE = "[=!<>]=|[<>]", r"[+*%]|//"
+_SIMPLE = re.compile(
+    rf"(\w++)\({_LEAF}, {_LEAF}\)"
+    rf"|{_LEAF}(?: ?({_COMBINE}) ?{_LEAF})?(?: ({_COMPARE}) {_LEAF}(?: ?({_COMPARE}|{_COMBINE}) ?{_LEAF})?)?",
+    re.ASCII,
+)
+
+
+def simple_tree(text: str) -> Node | None:
+    """The tree that the grammar would give, or None if the text is not that simple."""
+    match = _SIMPLE.fullmatch(text)
+    if match is None:
+        return None
+    function, first, second, a, left_op, b, comparison, c, right_op, d = match.groups()
+    if function:
+        return interned(BINARY[function], (_leaf(first), _leaf(second))) if function in BINARY else None
+    left = interned(left_op, (_leaf(a), _leaf(b))) if left_op else _leaf(a)
+    if not comparison:
+        return left
+    right = _leaf(c)
+    if right_op in COMPARISONS:
+        return interned("and", (interned(comparison, (left, right)), interned(right_op, (right, _leaf(d)))))
+    return interned(comparison, (left, interned(right_op, (right, _leaf(d))) if right_op else right))
+
+
+def _leaf(token: str) -> Node:
+    return RECENT.get(token) or (interned("int", (), int(token)) if token.isdigit() else interned("name", (), token))
