@@ -140,7 +140,7 @@ def test_the_commonest_texts_are_read_as_the_grammar_reads_them():
             return error.code
 
     forms = ["{}", "{} < n", "1 <= {} <= 8", "a*{} == b + 1", "a // 2 != {}%3", "max({}, 1)", "Mod(a, {})", "{}(a, b)"]
-    for form, leaf in itertools.product(forms, ["a", "007", "not", "true", "oo", "or_", "min", "1e3", "Eq", "in"]):
+    for form, leaf in itertools.product(forms, ["a", "007", "not", "true", "int_oo", "or_", "min", "1e3", "Eq", "in"]):
         assert read(form.format(leaf)) == read(f"\t{form.format(leaf)}"), (form, leaf)
 
 

@@ -96,7 +96,7 @@ BY_HAND = {
     "!a > 1": lambda a, b: a <= 1,
     "a ^ 2 - b": lambda a, b: a * a - b,
     "2 <= a <= int_oo": lambda a, b: a >= 2,
-    "-int_oo < Max(a, -oo) + Min(b, int_oo - 1) < math.inf": lambda a, b: True,
+    "-int_oo < Max(a, -sympy.oo) + Min(b, int_oo - 1) < math.inf": lambda a, b: True,
     "a // b >= int_oo": lambda a, b: a // b > 99,
 }
 PYTHON = [
@@ -218,7 +218,7 @@ def test_a_guards_source_is_the_symbol_of_that_name(name):
     assert Parser().read(f"2*{name}+1") is Parser().read(f"2*`{name}`+1")
 
 
-@pytest.mark.parametrize("name", ["int_oo", "oo", "sys.maxsize"])
+@pytest.mark.parametrize("name", ["int_oo", "math.inf", "sys.maxsize"])
 def test_a_symbol_named_like_a_constant_is_printed_so_that_it_reads_back(name):
     node = Parser().read(f"`{name}` + 1")
     assert Parser().read(show(node)) is node

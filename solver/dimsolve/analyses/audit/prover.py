@@ -22,7 +22,7 @@ from dimsolve.expr.syntax import (
 )
 
 _Ring = list[Node]
-_SHORT, _LONG = 30_000, 600_000  # Z3's steps for a first try, and for a last
+_SHORT, _LONG = 30_000, 400_000  # Z3's steps for a first try, and for a last
 _KEPT_MODELS = 48
 _SMALL = 4096
 _OPAQUE = DIVISIONS | {"min", "max", "abs", "select", "broadcast"}
@@ -79,9 +79,9 @@ class Prover:
             yield self._ask(goal, rings, Method.CORE, _SHORT)
         merged, used = self._merged(goal, rings)
         rings = list({len(ring): ring for ring in (list(dict.fromkeys(used + ring)) for ring in rings)}.values())
-        for steps in (_SHORT, _LONG):
+        for steps, tried in ((_SHORT, rings), (_LONG, rings[:-1][:1] + rings[-1:])):
             for method in (Method.EXPANDED, Method.CORE, Method.FULL):
-                yield self._ask(goal, rings, method, steps, merged)
+                yield self._ask(goal, tried, method, steps, merged)
             yield self._small_model(claims, Method.FULL, _SHORT)
 
     def _ask(

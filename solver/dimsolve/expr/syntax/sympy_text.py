@@ -14,7 +14,6 @@ DUMMIES: dict[str, Any] = {}
 _MOST_DUMMIES = 4096
 
 _INFIX = {"Add": " + ", "Mul": " * "}
-_INFINITIES = {"Infinity": "oo", "IntInfinity": "oo", "NegativeInfinity": "(-oo)", "NegativeIntInfinity": "(-oo)"}
 _NO_SIZE = (("integer", False), ("nonnegative", False), ("nonpositive", True), ("prime", True), ("composite", True))
 _CLAIMS = {
     "positive": "{} >= 1",
@@ -84,8 +83,8 @@ def _text(expr: Any) -> str:
         return f"({expr.p})" if expr.q == 1 else f"({expr.p}/{expr.q})"
     if expr.is_Float:
         return _float(float(expr))
-    if name in _INFINITIES:
-        return _INFINITIES[name]
+    if name in ("Infinity", "IntInfinity", "NegativeInfinity", "NegativeIntInfinity"):
+        return "(-int_oo)" if name.startswith("Negative") else "int_oo"
     if name in ("BooleanTrue", "BooleanFalse"):
         return "true" if expr else "false"
     args = [_text(arg) for arg in expr.args]

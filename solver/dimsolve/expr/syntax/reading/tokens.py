@@ -19,7 +19,7 @@ _SPELLED = {
 _SPELLINGS = frozenset(_SPELLED)
 _XOR = {"^ ": "^"}
 _AS_WORDS = {"&": "and", "|": "or", "!": "not", "¬": "not"}
-INFINITIES = ("int_oo", "oo", "math.inf", "sympy.oo")
+INFINITIES = ("int_oo", "math.inf", "sympy.oo")
 _FIRST_RELEASE = _AS_WORDS | {"~": "not"} | {name: f"`{name}`" for name in INFINITIES}
 
 _BLANK = r"\s\ufeff\u200b\u2060"
