@@ -187,6 +187,8 @@ def test_the_dense_indicator_follows_the_strides_in_ascending_order():
         ("n**-1", "a // b"),
         ("PowByNatural(2, n)", "literal integer"),
         ("1 << n", "literal integer"),
+        ("2 ^ n", "literal integer"),
+        ("TruncToInt(ToFloat(n)*0.7*0.7*0.7*0.7)", "too many times"),
         ("BitwiseFn_bitwise_xor(n, m)", "constant"),
         ('T.Cast("int32x4", n)', "int32x4"),
         ("T.Cast(n, n)", "quotes"),
@@ -243,3 +245,6 @@ def test_a_verbatim_reading_tells_adding_a_negative_from_subtracting():
     assert read("a - 3") is Parser().read("a + -3")
     assert read("a + -3") is not read("a - 3")
     assert evaluate(read("a + -3 - -b*2"), {"a": 5, "b": 1}) == 4
+    assert read('T.Cast("int64", a) * T.int32(4)') is Parser().read("a*4")
+    with pytest.raises(InvalidInput, match="narrowing cast"):
+        read('T.Cast("int32", a) * 4')

@@ -9,8 +9,7 @@ import math
 from collections import Counter
 
 import dimsolve
-from dimsolve.expr.syntax.evaluate import Undefined, evaluate
-from dimsolve.expr.syntax.parser import Parser
+from dimsolve.expr.syntax import Parser, Undefined, evaluate
 from tests.fuzz import terms
 
 _WINDOW = {1: 40, 2: 17, 3: 8}

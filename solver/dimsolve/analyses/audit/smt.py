@@ -51,7 +51,7 @@ class Z3:
         return {name: model.eval(constant, model_completion=True).as_long() for name, constant in constants.items()}
 
     def has_witness(self, claims: Sequence[Node], chosen: Sequence[str], goal: Node, steps: int) -> bool:
-        """Whether it is proved that, in each model of the claims, some values of the `chosen` names make `goal` hold."""
+        """Whether Z3 proves that in each model of the claims some values of the `chosen` names make `goal` hold."""
         variables = " ".join(f"({self._writer.symbol(name)} Int)" for name in chosen)
         terms = [*map(self._term, claims), f"(forall ({variables}) (not {self._term(goal)}))"]
         return bool(self._solver(all_of([*claims, goal]).names, terms, Method.FULL, steps).check() == z3.unsat)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import operator
+import re
 from typing import Any
 
 from dimsolve.arguments import checked_literal
@@ -22,6 +23,11 @@ from dimsolve.expr.syntax.tree import FALSE, TRUE, Node
 from dimsolve.limits import DEFAULT_LIMITS, REPLAY_LIMITS, Limits
 
 _REMEMBERED = 20_000
+_CONVERTS = re.compile(
+    r"""\b(?:cast\(\s*["'](?!int64|bool)|to\((?!tl\.int64)|tl\.cast\(|(?:u?int(?:4|8|16|32)|uint64)\((?!-?[0-9]+\)))"""
+    r"|(?:float[0-9]*|truediv)\(",
+    re.IGNORECASE,
+)
 
 
 class Parser:
@@ -58,14 +64,14 @@ class Parser:
     def verbatim(self, source: object) -> Node:
         """As `expression`, but a negated term is a `*` of one factor, so that `a + -3` differs from `a - 3`."""
         node = self.expression(source)
+        if type(source) is str and _CONVERTS.search(source):
+            detail = "the steps of a narrowing cast or a float are not kept as written; ask about its operand instead"
+            raise InvalidInput(detail, "unsupported_function")
         if type(source) is str and "-" in source:
             text = without_affine_headers(source)
             with contextlib.suppress(InvalidInput):  # where only a literal will do, as in an exponent
                 return self._read_as(text, with_signs_marked(tokenize(text)), False)
         return node
-
-    def join(self, op: str, left: Node, right: Node) -> Node:
-        return Node(op, (left, right))
 
     def read(self, text: str) -> Node:
         """An expression or a claim, whichever the text is."""
@@ -90,10 +96,9 @@ class Parser:
         except InvalidInput as refusal:
             # A stored fact is never refused: if today's notation has no meaning for it, it keeps the one it had.
             replaying = self.limits is REPLAY_LIMITS
-            for tokens, first_release in other_readings(text, replaying):
-                if replaying or refusal.code != "ambiguous_operator":
-                    with contextlib.suppress(InvalidInput):
-                        return self._read_as(text, tokens, first_release)
+            for tokens, first_release in other_readings(text, refusal.code, replaying):
+                with contextlib.suppress(InvalidInput):
+                    return self._read_as(text, tokens, first_release)
             raise
 
     def _read_as(self, text: str, tokens: list[str], first_release: bool) -> Node:

@@ -26,7 +26,7 @@ PRECISIONS = {"float64": DOUBLE, "float32": SINGLE, "float16": 11, "bfloat16": 8
 _LOWEST, _HIGHEST = -16, 40  # the powers of two between which a rounding is spelled out
 _WIDEST_CONSTANT = 100  # in bits; well clear of a float32's overflow and underflow
 _SIMPLE = 100_000  # the largest denominator of a fraction that a constant is taken to approximate
-_TALLEST, _LARGEST = 50, 100_000  # of a computation, and of the tree that spells it out
+_TALLEST, _LARGEST = 50, 2_000  # of a computation, and of a tree whose rounding is spelled out
 
 
 class _Float(NamedTuple):
@@ -55,14 +55,12 @@ class _Machine:
         self._limits: dict[Node, None] = {}
 
     def within_limits(self, node: Node) -> Node:
-        if node.size > _LARGEST:
-            raise Unreadable("this floating-point arithmetic rounds too many times to be followed")
         return provided(all_of(self._limits), node)
 
     def computed(self, number: Real) -> _Float:
         op, precision = number.op, number.precision or DOUBLE
-        if number.height > _TALLEST or op == "select":
-            raise Unreadable("this floating-point arithmetic has a choice in it, or is nested too deep")
+        if max(number.height, len(number.args)) > _TALLEST or op == "select":
+            raise Unreadable("this floating-point arithmetic has a choice in it, or is too long")
         if op == "decimal":
             return _constant(_double(number.detail), DOUBLE)
         if op == "float":
@@ -144,6 +142,8 @@ class _Machine:
 
     def _by_exponent(self, value: _Float, lowest: int, case: Callable[[int], Node]) -> Node:
         """`case(e)` where `2**e <= abs(value) < 2**(e + 1)`, by bisection. The lowest case takes all below it too."""
+        if value.ratio.numerator.size + value.ratio.denominator.size > _LARGEST:
+            raise Unreadable("this floating-point arithmetic rounds too many times to be followed")
         highest = min(value.precision - 1, _HIGHEST)
         self._limits[_is_below(value.ratio, highest)] = None
 

@@ -9,7 +9,7 @@ from dimsolve.expr.syntax.magnitude import check_growth
 from dimsolve.expr.syntax.reading import conversions, leaves, operators
 from dimsolve.expr.syntax.reading.spellings import BINARY, Function, function_named
 from dimsolve.expr.syntax.reading.tokens import END, LONG, SIGN, closing_parentheses, column_of
-from dimsolve.expr.syntax.reading.values import Items, Unreadable, Value
+from dimsolve.expr.syntax.reading.values import Items, Real, Unreadable, Value
 from dimsolve.expr.syntax.tree import COMPARISONS, Node, interned
 from dimsolve.limits import Limits
 
@@ -33,6 +33,7 @@ _PREFIX = {
 }
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _DIRECT = frozenset({"+", "*", "//", "%", *COMPARISONS})  # on integers, each makes the node of its own name
+_VARIADIC = frozenset({"*", "and", "or", "&", "|"})
 _ON_CLAIMS = frozenset({"and", "or", "not"})
 _ON_EITHER = frozenset({"&", "|", "^", "~"})
 _LEVELS_PER_NESTING = 5  # one pair of parentheses can hold a comparison of a sum of a negated product of a power
@@ -54,6 +55,7 @@ class Reading:
         "_groups",
         "_limits",
         "_only_nodes",
+        "_spelled_out",
         "_text",
         "_tokens",
         "_watch",
@@ -66,7 +68,7 @@ class Reading:
         self._groups = groups
         self._first_release = first_release
         self._closing = closing_parentheses(tokens, limits.nesting) if len(text) > LONG else None
-        self._depth = 0
+        self._depth = self._spelled_out = 0
         self._only_nodes = True
         self._watch = len(text) > limits.constant_digits  # whether the text could stand for something huge
 
@@ -78,8 +80,7 @@ class Reading:
             self._refuse(why, 0)
         if node.height > self._limits.nesting * _LEVELS_PER_NESTING:
             self._too_deep(0)
-        if node.size > (most := self._limits.expression_bytes):
-            raise InvalidInput(f"an expression expands to more than {most} terms", "expression_too_long")
+        self._check_size(node.size)
         if self._watch:
             check_growth(node, self._limits)
         return node
@@ -118,7 +119,7 @@ class Reading:
                     if op == "-":
                         op, value = "+", self._negated(value, where)
                     operands.append(value)
-                    if binding == strength and (binding == _SUM or (op == token and op in ("*", "and", "or"))):
+                    if binding == strength and (binding == _SUM or (op == token and op in _VARIADIC)):
                         break
                     if self._only_nodes and op in _DIRECT and (strength != _COMPARE or binding != _COMPARE):
                         value = interned(op, tuple(operands))
@@ -234,7 +235,7 @@ class Reading:
         if op in _ON_CLAIMS or (op == "~" and operands[0].is_claim):
             return interned("not" if op == "~" else op, tuple(operands))
         if op in ("&", "|") and stack[-1][1] in COMPARISONS and self._tokens[at] in COMPARISONS:
-            self._check_between_comparisons(op, operands[1], where, at)
+            self._check_between_comparisons(op, operands[-1], where, at)
         try:
             return self._noted(self._applied(op, operands, where))
         except Unreadable as why:
@@ -296,6 +297,9 @@ class Reading:
             built: Value = function.build(*values, token=at) if function.divides else function.build(*values)
         except Unreadable as why:
             self._refuse(why, at, f"{name} cannot be read here: ")
+        if isinstance(built, Node) and any(isinstance(value, Real) for value in values):
+            self._spelled_out += built.size  # a float's rounding can take thousands of nodes, so stop early
+            self._check_size(self._spelled_out)
         return built
 
     def _argument(self, kind: str, value: Value, start: int) -> Value:
@@ -305,6 +309,10 @@ class Reading:
             return operators.whole(value) if kind == "i" else value
         except Unreadable as why:
             self._refuse(why, start)
+
+    def _check_size(self, size: int) -> None:
+        if size > (most := self._limits.expression_bytes):
+            raise InvalidInput(f"an expression expands to more than {most} terms", "expression_too_long")
 
     def _noted(self, value: Value) -> Value:
         if type(value) is not Node:

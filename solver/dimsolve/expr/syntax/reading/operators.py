@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Sequence
 from fractions import Fraction
@@ -145,13 +146,10 @@ def _on_trees(op: str, args: tuple[Node, ...], detail: Any) -> Node:
     if op not in integers.BIT_OPS:
         return integers.complement(args[0]) if op == "~" else Node(op, args, detail)
     if not any(arg.is_claim for arg in args):
-        return integers.bitwise(op, *args)
+        return functools.reduce(functools.partial(integers.bitwise, op), args)
     if not all(arg.is_claim for arg in args):
         raise Unreadable(f"'{op}' joins two claims or two integers, not one of each", "type_mismatch")
-    if op == "^":
-        return odd_count(args)
-    word = "and" if op == "&" else "or"
-    return Node(word, (*args[0].args, args[1]) if args[0].op == word else args)
+    return odd_count(args) if op == "^" else Node("and" if op == "&" else "or", args)
 
 
 def _on_reals(op: str, args: Sequence[Value], detail: Any, token: int | None) -> Real:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from dimsolve.expr.syntax.tree import Node, call, integer, product
 
 ONE = integer(1)
+_WIDEST_FOLDED = 1024  # bits; a larger constant is left as a product, for the limit on digits to refuse
 
 
 class Ratio(NamedTuple):
@@ -48,7 +49,8 @@ def _add(left: Ratio, right: Ratio) -> Ratio:
 
 def _multiply(left: Ratio, right: Ratio) -> Ratio:
     (a, b), (c, d) = left, right
-    return Ratio(times(a, c), integer(b.value * d.value) if b.op == d.op == "int" else times(b, d))
+    folds = b.op == d.op == "int" and b.value.bit_length() < _WIDEST_FOLDED
+    return Ratio(times(a, c), integer(b.value * d.value) if folds else times(b, d))
 
 
 def _divide(left: Ratio, right: Ratio) -> Ratio:

@@ -58,12 +58,13 @@ def tokenize(text: str) -> list[str]:
     return tokens if _SPELLINGS.isdisjoint(tokens) else _respelled(tokens, _XOR if _PRINTS_XOR.search(text) else {})
 
 
-def other_readings(text: str, as_first_released: bool) -> Iterator[tuple[list[str], bool]]:
+def other_readings(text: str, refusal: str, as_first_released: bool) -> Iterator[tuple[list[str], bool]]:
     """Tokens to try for a text that makes no sense as Python, each with whether it is the first release's reading."""
     tokens = [*_TOKEN.findall(text), END]
-    for spelled in (_XOR, _AS_WORDS):
-        if not spelled.keys().isdisjoint(tokens):
-            yield _respelled(tokens, spelled), False
+    if refusal == "type_mismatch" and "^ " in tokens:  # between claims; `2 ^ n` is no xor just for being no power
+        yield _respelled(tokens, _XOR), False
+    if refusal != "ambiguous_operator" and not _AS_WORDS.keys().isdisjoint(tokens):
+        yield _respelled(tokens, _AS_WORDS), False
     if as_first_released:
         yield _respelled(tokens, _FIRST_RELEASE), True
 
