@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import z3
 
 from benchmarks import compiles
 from dimsolve import Context
@@ -136,3 +137,20 @@ def test_a_recorded_compile_is_confirmed(audit, index):
     report = json.loads(audit(ops, "--json").out)
     assert report["refuted"] == []
     assert report["undecided"] + report["skipped"] < 0.01 * report["confirmed"]
+
+
+@pytest.mark.parametrize(
+    ("claim", "holds"),
+    [
+        ("n % 4 == 0", True),
+        ("n % 32 == 0", False),
+        ("new >= 1", True),
+        ("n // (m - 1) * 0 == 0", True),
+        ("m > 1", False),
+    ],
+)
+def test_a_claims_script_is_unsat_exactly_when_it_holds_where_defined(claim, holds):
+    context, solver = Context(1), z3.Solver()
+    context.assume("n % 16 == 0")
+    solver.from_string(context.to_smtlib(claim=claim))
+    assert solver.check() == (z3.unsat if holds else z3.sat)

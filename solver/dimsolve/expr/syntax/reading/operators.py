@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import operator
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
@@ -180,5 +179,5 @@ def _with_infinity(op: str, args: Sequence[Value]) -> Value:
             return Infinity(wins if wins in signs else -wins)
         return applied(op, finite) if len(finite) > 1 else finite[0]
     if op in ("neg", "abs", "+") and len(signs) == 1 and all(literal(arg) is not None for arg in finite):
-        return Infinity({"neg": operator.neg, "abs": abs, "+": operator.pos}[op](signs.pop()))
+        return Infinity(1 if op == "abs" else -signs.pop() if op == "neg" else signs.pop())
     raise Unreadable(_NO_INFINITE_VALUE, "type_mismatch")
