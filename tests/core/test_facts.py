@@ -180,7 +180,7 @@ def test_checkpoints_are_savepoints():
 
 def test_only_what_can_still_be_undone_is_kept_for_undoing():
     context = context_with(*[f"a{i} < b{i}" for i in range(200)])
-    assert len(context._solver.store.trail._log) < 200
+    assert len(context._solver.trail._log) < 200
     with context.scope():
         context.assume("a0 == 5")
         context.assume("a1 == 6")

@@ -118,7 +118,7 @@ def test_elimination_refutes_only_what_has_no_solution(equations, inequalities):
 def test_the_normal_form_and_each_rewrite_of_it_keep_the_value(rng, values):
     term, sizes = terms.expression(rng, NAMES, 4), dict(zip(NAMES, values, strict=True))
     solver = Solver(default_min=None)
-    made = solver.store.terms
+    made = solver._store.terms
     for name in NAMES:
         made.symbol(name)
     node = solver.parser.expression(terms.text(term))

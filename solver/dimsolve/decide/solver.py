@@ -41,21 +41,21 @@ class Solver:
         self.limits = limits
         self.parser = Parser(limits)
         self._engine = engine = Engine(default_min, limits)
-        self.store = engine.store
-        self.scopes = Scopes(self.store)
-        self._unverified = Unverified(self.store)
-        self._writer = Writer(self.store.terms, engine.signs.positive)
+        self._store = engine.store
+        self.scopes = Scopes(self._store)
+        self._unverified = Unverified(self._store)
+        self._writer = Writer(self._store.terms, engine.signs.positive)
         self._facts = Facts(engine, self._unverified, self._writer)
         self._verdicts = Verdicts(engine, self._unverified)
         self._shortener = Shortener(engine, self._writer)
         self.default_min = default_min
-        self.trail = self.store.trail  # a layer above keeps its own state in it, to have that undone and copied too
-        self.entries: Sequence[Entry] = self.store.ledger.entries
-        self.names: Mapping[str, int] = self.store.ledger.ages  # each symbol's age, oldest first
+        self.trail = self._store.trail  # a layer above keeps its own state in it, to have that undone and copied too
+        self.entries: Sequence[Entry] = self._store.ledger.entries
+        self.names: Mapping[str, int] = self._store.ledger.ages  # each symbol's age, oldest first
 
     def copy_from(self, source: Solver) -> None:
         """Make this new solver an independent copy of `source`, checkpoints included. Nothing is decided again."""
-        self.store.copy_from(source.store)
+        self._store.copy_from(source._store)
         self.scopes.checkpoints[:] = source.scopes.checkpoints
 
     @property
@@ -65,17 +65,17 @@ class Solver:
 
     def declared_range(self, name: str) -> Interval:
         """What the declarations of `name` allow, or else the default range."""
-        return self.store.declared_range(name)
+        return self._store.declared_range(name)
 
     def entries_about(self, name: str) -> Sequence[Entry]:
-        return self.store.ledger.about.get(name, ())
+        return self._store.ledger.about.get(name, ())
 
     def connected_entries(self, names: Iterable[str]) -> Iterator[Entry]:
         """The entries that are linked to `names` through shared symbols, nearest first."""
-        return self.store.ledger.connected(names)
+        return self._store.ledger.connected(names)
 
     def connected_names(self, names: Iterable[str]) -> list[str]:
-        return self.store.ledger.connected_names(names)
+        return self._store.ledger.connected_names(names)
 
     def assume(self, claim: Node, text: str | None = None, label: str | None = None, effort: object = None) -> Accepted:
         """`text` is how the caller wrote the claim. Raises `Conflict`, and then nothing has changed."""
@@ -94,13 +94,13 @@ class Solver:
     ) -> Accepted:
         """`stated` is false when `low` is only the default."""
         self._engine.budget.start(checked_effort(effort))
-        if self.store.is_below_default(low) and name.value in self.store.read_by_default:
+        if self._store.is_below_default(low) and name.value in self._store.read_by_default:
             self._verdicts.memory.forget()  # earlier proofs may have leaned on the default range
         self.scopes.finalise()
         return self._facts.declare(name, low, high, label if label is None else checked_text("label", label), stated)
 
     def mention(self, names: Iterable[str]) -> None:
-        self.store.ledger.mention(names)
+        self._store.ledger.mention(names)
 
     def recall(self, text: str) -> Verdict | None:
         """The verdict on this very text, if one still stands. Most of a compile's calls end here."""
@@ -266,7 +266,7 @@ class Solver:
         """Run `search` over the models in which `node` is defined, telling it whether the sample is one."""
         self._engine.budget.start(checked_effort(effort))
         self._engine.normalizer.reads = set()
-        premises, mark = Premises(self._engine, self._unverified), self.store.trail.mark()
+        premises, mark = Premises(self._engine, self._unverified), self._store.trail.mark()
         try:
             premises.establish(node)
             return search(premises.verified), premises
@@ -278,7 +278,7 @@ class Solver:
             raise outgrown(error, self.limits) from None
         finally:
             if not premises.are_local:
-                self.store.trail.undo(mark)
+                self._store.trail.undo(mark)
 
 
 @functools.lru_cache(maxsize=4096)
