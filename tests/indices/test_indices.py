@@ -158,3 +158,19 @@ def test_the_benchmark_s_regions_are_exact():
 def test_random_nests_against_running_them(seeds):
     outcomes = [outcome for seed in seeds for outcome in nests.check(seed, hard_share=0.5)]
     assert outcomes.count("region exact") > len(seeds) / 2
+
+
+def test_one_context_answers_nest_after_nest():
+    """The same names return with other ranges, so nothing remembered under one nest may serve the next."""
+    cases = [case for seed in range(120) if (case := nests.Case(seed, hard_share=0.1)).is_bounded]
+    context = cases[0].context()
+    for case in cases:
+        context.resolve(case.expr)
+        if runs := list(case.runs()):
+            nests.check_region(case, context, runs)
+            nests.check_fits(case, context, runs)
+            form = context.resolve(case.expr, given=case.facts, loops=case.loops).expr
+            values = {nests.value(case.expr, at) for _, points in runs for at in points}
+            assert all(nests.value(form, at) == nests.value(case.expr, at) for _, points in runs for at in points)
+            bounds = context.bounds(case.expr, given=case.facts, loops=case.loops)
+            assert (bounds.min, bounds.max) == (min(values), max(values)) or not bounds.exact
