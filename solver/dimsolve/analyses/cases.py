@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 
 from dimsolve.analyses.results import Case, Cases
 from dimsolve.analyses.trees import replaced
-from dimsolve.decide.inquiry import Exhausted, Inquiry, holding
+from dimsolve.decide.inquiry import Exhausted, Inquiry
 from dimsolve.errors import Conflict
-from dimsolve.expr.syntax import Node, all_of, call, conditions, negation, show, walk
+from dimsolve.expr.syntax import Node, all_of, call, conditions, holding, negation, show, walk
 from dimsolve.tensors.algebra import distinct
 
 # Resolving can bring in the broadcast that defines a symbol, which is then split and resolved again.

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from dimsolve.analyses import export
 from dimsolve.context.indices import IndexOps
+from dimsolve.context.op import Claim
 from dimsolve.decide.solver import Solver
 from dimsolve.errors import InvalidInput
 from dimsolve.limits import DEFAULT_LIMITS, Limits
@@ -65,11 +66,14 @@ class Context(IndexOps):
         """
         return export.export(self._table, self._limit("default_min", default_min))
 
-    def to_smtlib(self) -> str:
-        """An SMT-LIB script with the same models."""
+    def to_smtlib(self, claim: Claim | None = None) -> str:
+        """An SMT-LIB script with the same models.
+
+        With a claim, it is `unsat` exactly when the claim holds in every model in which it is defined.
+        """
         from dimsolve.analyses import smtlib
 
-        return smtlib.to_smtlib(self._table)
+        return smtlib.to_smtlib(self._table, None if claim is None else self._claim(claim))
 
     def describe(self) -> Description:
         """The symbols, facts, stores, tensors and checkpoints."""

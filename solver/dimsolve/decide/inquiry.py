@@ -11,7 +11,7 @@ from dimsolve.arguments import checked_effort
 from dimsolve.decide.budget import OutOfEffort
 from dimsolve.decide.runtime import RUNTIME, SmtReply
 from dimsolve.decide.solver import Solver
-from dimsolve.expr.syntax import Node, all_of, call, defined, negation
+from dimsolve.expr.syntax import Node, all_of, holding, negation
 from dimsolve.results import Bounds, Resolved, Stride
 
 _Answer = TypeVar("_Answer")
@@ -113,11 +113,6 @@ class QuickInquiry(Inquiry):
             return super()._ask(question, node, solver)
         finally:
             RUNTIME.reset(token)
-
-
-def holding(claim: Node) -> Node:
-    """A claim that is defined everywhere, and true where `claim` is defined and true."""
-    return call("and", defined(claim), claim) if claim.partial else claim
 
 
 def failure(claim: Node) -> Node:

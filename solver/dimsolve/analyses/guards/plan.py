@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from dimsolve.analyses.guards.redundancy import Check, necessary
 from dimsolve.analyses.guards.solving import Formula, Root, Solution
 from dimsolve.analyses.trees import replaced
-from dimsolve.decide.inquiry import Exhausted, Inquiry, holding
+from dimsolve.decide.inquiry import Exhausted, Inquiry
 from dimsolve.decide.solver import Solver
-from dimsolve.expr.syntax import Node, all_of, bottom_up, call, conjuncts, negation, show, symbol, within
+from dimsolve.expr.syntax import Node, all_of, bottom_up, call, conjuncts, holding, negation, show, symbol, within
 from dimsolve.results import Reason
 from dimsolve.tensors.table import TensorTable
 

@@ -14,7 +14,7 @@ from typing import TypeAlias
 
 from dimsolve.analyses.values import least
 from dimsolve.decide.budget import OutOfEffort
-from dimsolve.decide.inquiry import Exhausted, Inquiry, failure, holding
+from dimsolve.decide.inquiry import Exhausted, Inquiry, failure
 from dimsolve.errors import Conflict
 from dimsolve.expr.syntax import (
     DIVISIONS,
@@ -24,6 +24,7 @@ from dimsolve.expr.syntax import (
     bottom_up,
     call,
     evaluate,
+    holding,
     negation,
     symbol,
     walk,
