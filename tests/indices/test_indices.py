@@ -37,6 +37,15 @@ def test_the_questions_speak_of_every_iteration():
     )
 
 
+def test_because_has_nothing_that_the_loops_already_give():
+    context, loops = Context(), nest("i:n // m", "j:3")
+    context.assume("n <= 100")
+    never = context.check("j + n == j", explain=True, given=["n > m"], loops=loops)
+    assert (never.verdict, never.because, never.irreducible) == ("never", (), True)
+    always = context.check("i + j < 102", explain=True, given=["n > m"], loops=loops)
+    assert (always.verdict, always.because) == ("always", (Reason("n <= 100", None),))
+
+
 def test_loops_that_never_run():
     context, empty = Context(), nest("i:n", "j:i - n")
     assert context.check("j == 7", loops=empty).to_dict() == {"verdict": "unknown", "reason": "unreachable"}

@@ -31,7 +31,7 @@ def fits(nest: Nest, expr: Node, low: int, high: int, explain: bool = False) -> 
         inquiry = Inquiry(solver, effort)
         while open_claims and inquiry.proves(open_claims[0]):
             del open_claims[0]
-    answer = Fits(**vars(solver.check(all_of([naming, *(claims if explain else open_claims)]), explain, effort)))
+    answer = Fits(**vars(nest.check(all_of([naming, *(claims if explain else open_claims)]), explain)))
     if not open_claims or answer.verdict == "always":
         return answer
     answer = replace(answer, at=show(claims[open_claims[0]]))

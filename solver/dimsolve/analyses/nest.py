@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from dimsolve.analyses.trees import plus
 from dimsolve.arguments import checked_effort, checked_name
-from dimsolve.decide.solver import Solver
+from dimsolve.decide.solver import Entry, Solver
 from dimsolve.errors import Conflict, InvalidInput
-from dimsolve.expr.syntax import Node, call, conditions, show, show_name, symbol
+from dimsolve.expr.syntax import Node, all_of, call, conditions, negation, show, show_name, symbol
 from dimsolve.results import Answer, UnknownReason, Verdict
 from dimsolve.tensors.arguments import checked_list
 
@@ -53,7 +53,7 @@ class Nest:
         self.loops: dict[str, Loop] = {}
         self.guards: list[Node] = []
         self.granted: list[Node] = []
-        self._own_entries: list[int] = []
+        self._own_entries: list[Entry] = []
 
     def enter(self, loop: Loop) -> None:
         name, first, extent = loop
@@ -88,15 +88,25 @@ class Nest:
     def varies(self, node: Node) -> bool:
         return any(name in self.loops for name in node.names)
 
+    def check(self, claim: Node, explain: bool) -> Verdict:
+        """The loops are part of the question, so `because` has only what is needed beside them."""
+        verdict = self.solver.check(claim, explain, self.effort)
+        if verdict.because is None or not self._own_entries:
+            return verdict
+        iteration = all_of(entry.claim for entry in self._own_entries)
+        whole = call("or", negation(iteration), claim) if verdict.verdict == "always" else call("and", iteration, claim)
+        again = self.solver.check(whole, True, self.effort)
+        grounds = again if again.verdict == verdict.verdict else replace(verdict, irreducible=False)
+        own = {entry.reason() for entry in self._own_entries}
+        because = tuple(reason for reason in grounds.because or () if reason not in own)
+        return replace(verdict, because=because, defaults=grounds.defaults, irreducible=grounds.irreducible)
+
     def qualified(self, answer: _Answer) -> _Answer:
-        """`answer` with what the nest took for granted. The loops are part of the question, so they are no reason."""
-        changes: dict[str, Any] = {}
-        if self.granted and hasattr(answer, "requires"):
-            changes["requires"] = (*map(show, self.granted), *answer.requires)
-        if isinstance(answer, Verdict) and answer.because and self._own_entries:
-            own = {self.solver.entries[position].reason() for position in self._own_entries}
-            changes["because"] = tuple(reason for reason in answer.because if reason not in own)
-        return replace(answer, **changes) if changes else answer
+        """`answer` with what the nest took for granted."""
+        if not self.granted or not hasattr(answer, "requires"):
+            return answer
+        changes: dict[str, Any] = {"requires": (*map(show, self.granted), *answer.requires)}
+        return replace(answer, **changes)
 
     @contextlib.contextmanager
     def _stating(self, if_refused: UnknownReason) -> Iterator[None]:
@@ -105,7 +115,7 @@ class Nest:
             yield
         except Conflict:
             raise NoIteration(if_refused) from None
-        self._own_entries += range(start, len(self.solver.entries))
+        self._own_entries += self.solver.entries[start:]
 
 
 @contextlib.contextmanager

@@ -243,8 +243,8 @@ class DimOps:
     def _check(self, claim: Node, explain: bool | None, effort: Effort, given: Given, loops: Loops = None) -> Verdict:
         if given is None and loops is None:
             return self._solver.check(claim, bool(explain), effort)
-        check = functools.partial(self._solver.check, claim, bool(explain), effort)
-        return self._ask_in_loops(lambda _: check(), functools.partial(Verdict, "unknown"), given, loops, effort)
+        unknown = functools.partial(Verdict, "unknown")
+        return self._ask_in_loops(lambda nest: nest.check(claim, bool(explain)), unknown, given, loops, effort)
 
     def _ask(self, question: Callable[[], _Answer], given: Given, effort: Effort) -> _Answer:
         """Answer `question` with the facts in `given` holding for it alone."""
