@@ -42,7 +42,8 @@ endfunction()
 if(DIMSOLVE_BUILD_TESTS)
   find_package(doctest REQUIRED)
   dimsolve_add_program(client_tests
-    tests/main.cpp tests/dim_expr_test.cpp tests/manager_test.cpp tests/memory_test.cpp tests/network_test.cpp)
+    tests/main.cpp tests/dim_expr_test.cpp tests/manager_test.cpp tests/memory_test.cpp tests/network_test.cpp
+    tests/record_test.cpp tests/unstored_test.cpp)
   target_link_libraries(client_tests PRIVATE doctest::doctest)
   # Instrumenting the JSON library is most of the build, so it is done once.
   set_target_properties(client_tests PROPERTIES UNITY_BUILD ON)

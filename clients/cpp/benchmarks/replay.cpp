@@ -1,6 +1,6 @@
 // Replays recorded compiles, one call of the client for each op. check.py runs it and judges what it prints.
 //
-//     replay URL < cases.jsonl
+//     replay URL stored|unstored < cases.jsonl
 //
 // For each case it prints one line: {"seconds", "requests", "answers"}.
 
@@ -13,9 +13,8 @@ namespace {
 
 using dimsolve::DimExpr;
 using dimsolve::Range;
+using dimsolve::detail::OrNull;
 using Json = nlohmann::json;
-
-Json OrNull(const std::optional<std::int64_t>& number) { return number ? Json(*number) : Json(); }
 
 std::int64_t Limit(const Json& op, const char* end, std::int64_t left_out, std::int64_t none) {
   return !op.contains(end) ? left_out : op.at(end).is_null() ? none : op.at(end).get<std::int64_t>();
@@ -52,9 +51,11 @@ Json Call(dimsolve::ConstraintsManager& manager, const Json& op) {
   return {{"ok", true}};
 }
 
-Json Replay(const std::string& url, const Json& ops) {
+Json Replay(const std::string& url, bool stored, const Json& ops) {
   dimsolve::Options options;
   options.default_min = 0;  // as when the compiles were recorded
+  options.stored = stored;
+  options.retries = 20;  // check.py restarts the service, which is slow on a busy machine
   const auto start = std::chrono::steady_clock::now();
   dimsolve::ConstraintsManager manager{url, options};
   Json answers = Json::array();
@@ -72,9 +73,10 @@ Json Replay(const std::string& url, const Json& ops) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 2) throw dimsolve::InvalidInput("usage: replay URL < cases.jsonl");
-  for (std::string line; std::getline(std::cin, line);)
-    std::cout << Replay(argv[1], Json::parse(line).at("ops")) << "\n";
+  if (argc != 3) throw dimsolve::InvalidInput("usage: replay URL stored|unstored < cases.jsonl");
+  for (std::string line; std::getline(std::cin, line);) {
+    std::cout << Replay(argv[1], argv[2] == std::string("stored"), Json::parse(line).at("ops")) << std::endl;
+  }
 } catch (const std::exception& error) {
   std::cerr << error.what() << "\n";
   return 2;

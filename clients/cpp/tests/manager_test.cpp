@@ -226,16 +226,46 @@ TEST_CASE("threads may share a manager") {
   CHECK(least == std::vector<std::int64_t>{0, 10, 20, 30});
 }
 
-TEST_CASE("the destructor deletes the context, once, wherever the manager was moved") {
-  std::string path;
-  {
-    std::optional<ConstraintsManager> moved;
-    {
-      auto manager = NewManager();
-      path = "/v1/contexts/" + manager.id();
-      moved = std::move(manager);
-    }
-    CHECK(Outsider().Get(path)->status == 200);
-  }
-  CHECK(Outsider().Get(path)->status == 404);
+TEST_CASE("the default range is never silent") {
+  auto manager = NewManager();
+  const auto conflict = Thrown<Conflict>([&] { manager.AddEqCstr(a, 0); });
+  CHECK(conflict.defaults == std::vector<std::string>{"a >= 1"});
+  CHECK(std::string(conflict.what()) == "'a == 0' contradicts the default range 'a >= 1'.");
+  CHECK(manager.Explain(b > 0).defaults == std::vector<std::string>{"b >= 1"});
+  CHECK(manager.Check(n > 0, {{"-1 <= n <= 1"}}).warnings.size() == 1);
+  CHECK(manager.Assume("-1 <= n <= 1").warnings.at(0).find("declare") != std::string::npos);
+  CHECK(manager.Assume(c <= 4).warnings.empty());
+}
+
+TEST_CASE("questions about every iteration of loops") {
+  auto manager = NewManager();
+  const DimExpr tile{"tile:outer"}, lane{"lane"}, index = tile * 8 + lane;
+  QuestionOptions tiled;
+  tiled.loops = {{tile, CeilDiv(n, 8)}, {lane, 8}};
+  CHECK(manager.Check(index < n, tiled).verdict == Verdict::kSometimes);
+  manager.AddEqCstr(n % 8, 0);
+  CHECK(manager.Check(index < n, tiled));
+  CHECK(manager.Resolve(FloorMod(index, 8), tiled).expr == lane);
+
+  const IndexRegion region = manager.Region(lane + 1, {{lane, n, 2}});
+  CHECK((region.exact && region.min == DimExpr(3) && manager.IsEqual(*region.max, n + 2)));
+}
+
+TEST_CASE("a proof about a loop ends when a fact empties the loop") {
+  auto manager = NewManager(0);
+  QuestionOptions looped;
+  looped.loops = {{a, n}};
+  CHECK(manager.Check(a < n, looped));
+  manager.AddEqCstr(n, 0);
+  CHECK(manager.Check(a < n, looped).reason == "unreachable");
+}
+
+TEST_CASE("whether an index fits a type") {
+  auto manager = NewManager();
+  manager.Assume(a <= 65536 && b <= 65536);
+  const FitVerdict open = manager.ExplainFits(FloorDiv(a * b, 4), "int32");
+  CHECK((open.verdict == Verdict::kSometimes && manager.IsEqual(*open.at, a * b)));
+  for (const std::string& fact : open.suggestions.at(0)) manager.Assume(fact);
+  const FitVerdict settled = manager.Fits(FloorDiv(a * b, 4), "int32");
+  CHECK((settled && !settled.at));
 }

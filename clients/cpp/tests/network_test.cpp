@@ -1,88 +1,8 @@
 #include <csignal>
-#include <deque>
-#include <mutex>
-#include <set>
-#include <thread>
 
-#include "support.hpp"
+#include "faulty_proxy.hpp"
 
 using namespace dimsolve;
-
-namespace {
-
-// Stands between the client and the service, under the path /solver, and spoils the requests it is told to.
-class FaultyProxy {
- public:
-  enum Fault { kNone, kOverloaded, kReplyLost, kReplyLate, kNotJson };
-
-  FaultyProxy() {
-    const auto handler = [this](const httplib::Request& request, httplib::Response& reply) { Handle(request, reply); };
-    server_.Post("/solver(/.*)", handler).Delete("/solver(/.*)", handler);
-    server_.set_keep_alive_max_count(1000).set_keep_alive_timeout(1);
-    port_ = server_.bind_to_any_port("127.0.0.1");
-    thread_ = std::thread([this] { server_.listen_after_bind(); });
-    while (!server_.is_running()) std::this_thread::yield();
-  }
-
-  ~FaultyProxy() { Stop(); }
-
-  void Stop() {
-    server_.stop();
-    if (thread_.joinable()) thread_.join();
-  }
-
-  void Spoil(std::deque<Fault> faults) {
-    const std::lock_guard lock(mutex_);
-    faults_ = std::move(faults);
-  }
-
-  ConstraintsManager Manager(int retries, std::chrono::milliseconds timeout = std::chrono::seconds(60)) const {
-    Options options = WithToken();
-    options.retries = retries;
-    options.timeout = timeout;
-    return ConstraintsManager{"http://127.0.0.1:" + std::to_string(port_) + "/solver/", options};
-  }
-
-  std::size_t connections() {
-    const std::lock_guard lock(mutex_);
-    return client_ports_.size();
-  }
-
- private:
-  Fault NextFault(int client_port) {
-    const std::lock_guard lock(mutex_);
-    client_ports_.insert(client_port);
-    if (faults_.empty()) return kNone;
-    const Fault fault = faults_.front();
-    faults_.pop_front();
-    return fault;
-  }
-
-  void Handle(const httplib::Request& request, httplib::Response& reply) {
-    const Fault fault = NextFault(request.remote_port);
-    reply.status = fault == kOverloaded ? 503 : 200;
-    if (fault == kOverloaded) return reply.set_header("Retry-After", "1");
-    if (fault == kNotJson) return reply.set_content("<html>Sign in</html>", "text/html");
-    httplib::Headers key;
-    if (request.has_header("Idempotency-Key"))
-      key.emplace("Idempotency-Key", request.get_header_value("Idempotency-Key"));
-    const std::string path = request.matches[1];
-    const auto forwarded = request.method == "DELETE" ? Outsider().Delete(path)
-                                                      : Outsider().Post(path, key, request.body, "application/json");
-    if (fault == kReplyLate) std::this_thread::sleep_for(std::chrono::seconds(3));
-    reply.status = fault == kReplyLost ? 502 : forwarded->status;
-    if (fault != kReplyLost) reply.set_content(forwarded->body, "application/json");
-  }
-
-  httplib::Server server_;
-  std::thread thread_;
-  int port_ = 0;
-  std::mutex mutex_;
-  std::deque<Fault> faults_;
-  std::set<int> client_ports_;
-};
-
-}  // namespace
 
 TEST_CASE("one connection is kept") {
   FaultyProxy proxy;
@@ -159,7 +79,31 @@ TEST_CASE("a write to a closed socket does not kill the process") {
 
 TEST_CASE("a missing token and a bad URL are named") {
   CHECK(Thrown<ServiceError>([] { ConstraintsManager manager{ServiceUrl()}; }).status == 401);
-  for (const char* url : {"", "127.0.0.1", "ftp://127.0.0.1", "http://", "http://127.0.0.1:port"}) {
+  for (const char* url : {"", "127.0.0.1", "ftp://127.0.0.1", "http://", "http://127.0.0.1:port", "unix://a"}) {
     CHECK_THROWS_AS(ConstraintsManager{url}, InvalidInput);
   }
+  CHECK_THROWS_AS(ConstraintsManager{"unix:///" + std::string(200, 'a')}, InvalidInput);
+}
+
+TEST_CASE("a service is reached through a Unix socket") {
+  Options options;
+  SUBCASE("stored") {}
+  SUBCASE("unstored") { options.stored = false; }
+  ConstraintsManager manager{Setting("DIMSOLVE_SOCKET_URL"), options};
+  manager.AddEqCstr(a, b * 4);
+  CHECK(manager.Stride(a).modulus == 4);
+}
+
+TEST_CASE("the destructor deletes the context, once, wherever the manager was moved") {
+  std::string path;
+  {
+    std::optional<ConstraintsManager> moved;
+    {
+      auto manager = NewManager();
+      path = "/v1/contexts/" + manager.id();
+      moved = std::move(manager);
+    }
+    CHECK(Outsider().Get(path)->status == 200);
+  }
+  CHECK(Outsider().Get(path)->status == 404);
 }

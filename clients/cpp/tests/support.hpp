@@ -21,10 +21,12 @@ inline dimsolve::Options WithToken() {
   return options;
 }
 
+// check.py runs the tests of the ops twice, the second time on unstored contexts.
 inline dimsolve::ConstraintsManager NewManager(
     std::optional<std::int64_t> default_min = dimsolve::Options().default_min) {
   dimsolve::Options options = WithToken();
   options.default_min = default_min;
+  options.stored = Setting("DIMSOLVE_TEST_CONTEXTS") == "stored";
   return dimsolve::ConstraintsManager{ServiceUrl(), options};
 }
 
@@ -33,6 +35,7 @@ inline httplib::Client Outsider() {
   httplib::Client http(ServiceUrl());
   http.set_bearer_token_auth(WithToken().token);
   http.set_read_timeout(60);
+  http.set_tcp_nodelay(true);
   return http;
 }
 

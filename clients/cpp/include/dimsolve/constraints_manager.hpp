@@ -96,7 +96,7 @@ class ConstraintsManager : public Ops<ConstraintsManager, detail::AtOnce> {
     Visit(input_ranges(), visit);
   }
 
-  // The context's id on the service.
+  // The context's id on the service. An unstored context has none, so its id is empty.
   const std::string& id() const { return context_->id(); }
 
   // How many HTTP requests were made, retries included.

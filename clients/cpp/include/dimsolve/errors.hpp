@@ -55,8 +55,12 @@ struct Reason {
 // A fact that earlier facts rule out. Nothing was changed.
 class Conflict : public Error {
  public:
-  Conflict(const std::string& sentence, std::vector<Reason> reasons, bool is_irreducible)
-      : Error(sentence), conflict(std::move(reasons)), irreducible(is_irreducible) {}
+  Conflict(const std::string& sentence, std::vector<Reason> reasons, bool is_irreducible,
+           std::vector<std::string> default_ranges = {})
+      : Error(sentence),
+        conflict(std::move(reasons)),
+        irreducible(is_irreducible),
+        defaults(std::move(default_ranges)) {}
 
   // The labels of the facts in `conflict` that have one.
   std::vector<std::string> labels() const {
@@ -69,6 +73,7 @@ class Conflict : public Error {
 
   std::vector<Reason> conflict;
   bool irreducible;
+  std::vector<std::string> defaults;  // the default ranges that the conflict needs, such as "n >= 1"
 };
 
 }  // namespace dimsolve

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace dimsolve {
 
@@ -94,6 +95,26 @@ class Ops {
     return Ask(Unary("stride", expr), options, detail::ToStride);
   }
 
+  // Index arithmetic. Check, Resolve, Bounds and Stride also take loops, in their options.
+
+  // `loops` are inside any that the options have.
+  Out<IndexRegion> Region(const DimExpr& expr, const std::vector<IndexLoop>& loops, QuestionOptions options = {}) const {
+    options.loops.insert(options.loops.end(), loops.begin(), loops.end());
+    return Ask({{"op", "region"}, {"expr", expr.str()}, {"loops", Json::array()}}, options, detail::ToRegion);
+  }
+
+  // `dtype` is an integer type, such as "int32".
+  Out<FitVerdict> Fits(const DimExpr& expr, const std::string& dtype, const QuestionOptions& options = {}) const {
+    return Ask({{"op", "fits"}, {"expr", expr.str()}, {"dtype", dtype}}, options, detail::ToFitVerdict);
+  }
+
+  // Fits, with what Explain adds, and facts that would make it fit.
+  Out<FitVerdict> ExplainFits(const DimExpr& expr, const std::string& dtype,
+                              const QuestionOptions& options = {}) const {
+    const Json op = {{"op", "fits"}, {"expr", expr.str()}, {"dtype", dtype}, {"explain", true}};
+    return Ask(op, options, detail::ToFitVerdict);
+  }
+
   // Savepoints, as in SQL. ConstraintsManager::Scope is the usual way to use them.
 
   Out<Done> Checkpoint(const std::string& name) {
@@ -126,6 +147,9 @@ class Ops {
   template <typename T>
   Out<T> Ask(Json op, const QuestionOptions& options, T (*decode)(const Json&)) const {
     for (const Claim& fact : options.given) op["given"].push_back(fact.str());
+    for (const auto& [name, extent, min] : options.loops) {
+      op["loops"].push_back({{"name", name.str()}, {"extent", extent.str()}, {"min", min.str()}});
+    }
     if (options.effort) op["effort"] = *options.effort;
     return Submit(std::move(op), decode);
   }

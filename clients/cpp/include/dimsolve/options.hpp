@@ -16,11 +16,20 @@ struct Options {
   std::chrono::milliseconds connect_timeout = std::chrono::seconds(5);
   std::chrono::milliseconds timeout = std::chrono::seconds(120);  // the wait for a reply, in each attempt
   int retries = 6;  // further attempts after a network failure, a 429, 502, 503 or 504
+  bool stored = true;  // false keeps the history in this process, which is the fast way to serve a compile
+};
+
+// `name` runs over `min <= name < min + extent`, and exists for one question alone.
+struct IndexLoop {
+  DimExpr name;
+  DimExpr extent;
+  DimExpr min = 0;
 };
 
 struct QuestionOptions {
   std::vector<Claim> given{};      // facts that hold for this question alone
   std::optional<double> effort{};  // a multiple of the default budget
+  std::vector<IndexLoop> loops{};  // outermost first; the question is about every iteration
 };
 
 }  // namespace dimsolve

@@ -38,6 +38,7 @@ struct Accepted {
   bool implied = false;
   std::vector<Substitution> substitutions;
   bool verified = true;
+  std::vector<std::string> warnings{};  // about a limit below the default range
 };
 
 // A scope op that was applied.
@@ -47,6 +48,7 @@ struct Done {};
 struct Answer {
   std::vector<std::string> requirements;  // what it took for granted, such as "n != 0"
   bool verified = true;                   // false while a connected fact may be inconsistent
+  std::vector<std::string> warnings{};    // about a limit in `given` that is below the default range
 };
 
 struct Verdict : Answer {
@@ -62,6 +64,13 @@ struct Verdict : Answer {
   bool irreducible = true;
   std::map<std::string, std::int64_t> example;
   std::map<std::string, std::int64_t> counterexample;
+  std::vector<std::string> defaults{};  // the default ranges that `because` needs
+};
+
+// Whether every value on the way to an expression lies in a type's range.
+struct FitVerdict : Verdict {
+  std::optional<DimExpr> at;                          // unless kAlways, the first part that can leave it
+  std::vector<std::vector<std::string>> suggestions;  // from ExplainFits: sets of facts, each enough to make it fit
 };
 
 inline const char* ToString(Verdict::Kind kind) {
@@ -87,6 +96,13 @@ struct Bounds : Answer {
 struct Stride : Answer {
   std::int64_t modulus = 1;
   std::int64_t remainder = 0;
+};
+
+// Expressions in the context's symbols that enclose an index over all iterations. An empty end was not found.
+struct IndexRegion : Answer {
+  std::optional<DimExpr> min;
+  std::optional<DimExpr> max;
+  bool exact = false;
 };
 
 struct BroadcastablePair {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <httplib.h>
+#include <sys/un.h>
 
 #include <algorithm>
 #include <chrono>
@@ -20,22 +21,25 @@ class Connection {
  public:
   Connection(const std::string& url, const Options& options) : Connection(Split(url), options) {}
 
-  // With `changes`, every attempt carries one Idempotency-Key, so the service applies the request once.
-  Json Post(const std::string& path, const Json& body, bool changes) {
-    httplib::Request request = NewRequest("POST", path);
-    request.body = Dump(body);
-    request.set_header("Content-Type", "application/json");
-    if (changes) request.set_header("Idempotency-Key", NewKey());
+  // For a request that does no harm when it is repeated.
+  Json Post(const std::string& path, const Json& body) { return Parse(Send(NewRequest("POST", path, body), retries_)); }
+
+  // Every attempt carries one Idempotency-Key, so the service applies the request once.
+  Json PostOnce(const std::string& path, const Json& body) {
+    httplib::Request request = NewRequest("POST", path, body);
+    request.set_header("Idempotency-Key", NewKey());
     return Parse(Send(request, retries_));
   }
 
-  Json GetJson(const std::string& path) { return Parse(Send(NewRequest("GET", path), retries_)); }
+  Json Get(const std::string& path) { return Parse(Send(NewRequest("GET", path), retries_)); }
 
-  std::string GetText(const std::string& path) {
-    httplib::Request request = NewRequest("GET", path);
+  std::string Text(const char* method, const std::string& path, const Json& body = nullptr) {
+    httplib::Request request = NewRequest(method, path, body);
     request.set_header("Accept", "text/plain");
     return Send(request, retries_).body;
   }
+
+  void AlwaysSend(const std::string& header, const std::string& value) { headers_.emplace(header, value); }
 
   // For a destructor, which should not linger over a service that is gone. Idle contexts expire anyway.
   void DeleteAndHangUp(const std::string& path) {
@@ -43,16 +47,22 @@ class Connection {
     Send(NewRequest("DELETE", path), std::min(retries_, 1));
   }
 
+  const std::string& origin() const { return address_.origin; }
   std::size_t requests() const { return requests_; }
 
  private:
   struct Address {
     std::string origin;
     std::string prefix;  // the path that a proxy serves the service under
+    std::string socket;  // the path of a Unix socket, if it is one
   };
 
   Connection(const Address& address, const Options& options)
-      : address_(address), http_(address.origin), retries_(options.retries) {
+      : address_(address), http_(NewClient(address)), retries_(options.retries) {
+    if (!address.socket.empty()) {
+      http_.set_address_family(AF_UNIX);
+      AlwaysSend("Host", "localhost");
+    }
     http_.set_keep_alive(true);
     http_.set_tcp_nodelay(true);  // headers and body are two writes, and Nagle's algorithm would delay the second
     http_.set_connection_timeout(options.connect_timeout);
@@ -62,20 +72,34 @@ class Connection {
     if (!options.token.empty()) http_.set_bearer_token_auth(options.token);
   }
 
+  static httplib::Client NewClient(const Address& address) {
+    return address.socket.empty() ? httplib::Client(address.origin) : httplib::Client(address.socket, 80);
+  }
+
   // cpp-httplib takes a URL that it cannot read for a host name, so the form is checked here.
   static Address Split(const std::string& url) {
     static const std::regex kUrl(R"((https?://(?:\[[\da-fA-F:]+\]|[\w.-]+)(?::\d{1,5})?)((?:/[^/?#\s]+)*)/*)");
+    static const std::regex kSocketUrl("unix://(/.+)");
     std::smatch parts;
-    if (!std::regex_match(url, parts, kUrl)) {
-      throw InvalidInput("'" + url + "' is not a URL of the form http://HOST:PORT");
+    if (std::regex_match(url, parts, kSocketUrl)) {
+      if (parts.str(1).size() >= sizeof(sockaddr_un::sun_path)) throw InvalidInput("the path is too long in " + url);
+      return {url, "", parts[1]};
     }
-    return {parts[1], parts[2]};
+    if (!std::regex_match(url, parts, kUrl)) {
+      throw InvalidInput("'" + url + "' is not a URL of the form http://HOST:PORT or unix:///PATH");
+    }
+    return {parts[1], parts[2], ""};
   }
 
-  httplib::Request NewRequest(const char* method, const std::string& path) const {
+  httplib::Request NewRequest(const char* method, const std::string& path, const Json& body = nullptr) const {
     httplib::Request request;
     request.method = method;
     request.path = address_.prefix + path;
+    request.headers = headers_;
+    if (!body.is_null()) {
+      request.body = Dump(body);
+      request.set_header("Content-Type", "application/json");
+    }
     return request;
   }
 
@@ -136,6 +160,7 @@ class Connection {
 
   Address address_;
   httplib::Client http_;
+  httplib::Headers headers_;
   int retries_;
   std::random_device random_;
   std::size_t requests_ = 0;

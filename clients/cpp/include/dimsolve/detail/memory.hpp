@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <dimsolve/detail/wire.hpp>
+#include <dimsolve/detail/op_kinds.hpp>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,18 +11,6 @@
 #include <vector>
 
 namespace dimsolve::detail {
-
-template <typename... Names>
-bool IsOneOf(const Json& op, const Names&... names) {
-  const Json& name = Field(op, "op");
-  return name.is_string() && ((name.get_ref<const std::string&>() == names) || ...);
-}
-
-// Any other op, a later service's included, is taken to change the context.
-inline bool IsQuestion(const Json& op) {
-  return IsOneOf(op, "check", "is_equal", "is_broadcastable", "is_gt_one", "resolve", "bounds", "input_range", "stride",
-                 "shape", "same_shape", "same_numel", "values", "cases", "suggest", "bind", "guards");
-}
 
 class Memory {
  public:
@@ -39,7 +27,7 @@ class Memory {
   // Take note of an op that the service has applied.
   void Note(const Json& op, const Json& result) {
     if (IsQuestion(op)) return Keep(op, result);
-    if (IsOneOf(op, "checkpoint", "restore", "release")) return NoteScope(op);
+    if (IsScopeOp(op)) return NoteScope(op);
     if (IsConflict(op, result)) return;
     auto next = std::make_shared<State>();
     if (OnlyNarrows(op) && Field(result, "verified") != false) {
@@ -69,7 +57,9 @@ class Memory {
 
   void Keep(const Json& op, const Json& result) {
     if (Field(result, "verified") == false || Field(result, "reason") == "deadline") return;
-    const bool plain = Field(op, "given").empty() && Field(op, "explain") != true && Field(result, "requires").empty();
+    // A later fact can contradict `given`, empty a loop, settle `requires`, or change a reason or the part at fault.
+    const bool plain = Field(op, "given").empty() && Field(op, "loops").empty() && Field(op, "explain") != true &&
+                       Field(result, "requires").empty() && Field(result, "at").is_null();
     const Json& verdict = Field(result, "verdict");
     const bool constant = IsOneOf(op, "resolve") && !Field(result, "value").is_null();
     if (plain && (verdict == "always" || verdict == "never" || constant)) {

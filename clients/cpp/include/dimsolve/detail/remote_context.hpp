@@ -1,11 +1,13 @@
-// One stored context on the service: its lifetime, its version and what is remembered of it.
+// A context on the service, stored or not, with what is remembered and recorded of it.
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
 #include <dimsolve/detail/connection.hpp>
 #include <dimsolve/detail/memory.hpp>
+#include <dimsolve/detail/record.hpp>
+#include <dimsolve/detail/stored_context.hpp>
+#include <dimsolve/detail/unstored_context.hpp>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -19,25 +21,14 @@ class RemoteContext {
   using Callback = std::function<void(const DimExpr&, const DimExpr&)>;
 
   RemoteContext(const std::string& url, const Options& options)
-      : connection_(url, options), memory_(std::in_place, options.default_min) {
-    const Json default_min = options.default_min ? Json(*options.default_min) : Json();
-    const Json created = connection_.Post("/v1/contexts", {{"default_min", default_min}}, /*changes=*/true);
-    if (!Field(created, "id").is_string()) throw ServiceError(url + " created no context; is it a dimsolve service?");
-    id_ = created.at("id").get<std::string>();
-    version_ = created.at("version");
-  }
-
-  ~RemoteContext() {
-    try {
-      connection_.DeleteAndHangUp(Path());
-    } catch (const std::exception&) {
-      // The service expires idle contexts.
-    }
-  }
+      : connection_(url, options),
+        backend_(NewBackend(connection_, options)),
+        memory_(options.default_min),
+        record_(Record::Open(OrNull(options.default_min))) {}
 
   // The result of each op, in order. An atomic batch ends at its first conflict.
   std::vector<Json> Apply(const std::vector<Json>& ops, bool atomic) {
-    const std::vector<Json> results = Results(ops, atomic);
+    std::vector<Json> results = Results(ops, atomic);
     if (const Callback callback = callback_; callback && !WasUndone(ops, results, atomic)) {
       for (const Json& result : results) {
         for (const Substitution& made : ToSubstitutions(result)) callback(made.symbol, made.expr);
@@ -48,14 +39,12 @@ class RemoteContext {
 
   Json Stores() {
     const auto lock = Lock();
-    Json stores = connection_.GetJson(Path());
-    if (Field(stores, "version") != version_) memory_.reset();
-    return stores;
+    return backend_->Stores();
   }
 
   std::string Describe() {
     const auto lock = Lock();
-    return connection_.GetText(Path());
+    return backend_->Describe();
   }
 
   // Refuse every later call: the context may hold facts that the caller believes undone.
@@ -65,7 +54,7 @@ class RemoteContext {
   }
 
   void set_callback(Callback callback) { callback_ = std::move(callback); }
-  const std::string& id() const { return id_; }
+  const std::string& id() const { return backend_->id(); }
 
   std::size_t requests() {
     const std::lock_guard lock(mutex_);
@@ -73,7 +62,10 @@ class RemoteContext {
   }
 
  private:
-  std::string Path() const { return "/v1/contexts/" + id_; }
+  static std::unique_ptr<Backend> NewBackend(Connection& connection, const Options& options) {
+    if (options.stored) return std::make_unique<StoredContext>(connection, OrNull(options.default_min));
+    return std::make_unique<UnstoredContext>(connection, OrNull(options.default_min));
+  }
 
   // The manager's questions are const, so callers may expect to ask them from several threads.
   std::unique_lock<std::mutex> Lock() {
@@ -84,29 +76,18 @@ class RemoteContext {
 
   std::vector<Json> Results(const std::vector<Json>& ops, bool atomic) {
     const auto lock = Lock();
-    if (auto remembered = Recall(ops, atomic)) return *std::move(remembered);
-    const bool changes = !std::all_of(ops.begin(), ops.end(), IsQuestion);
-    try {
-      const Json reply = connection_.Post(Path() + "/ops", {{"ops", ops}, {"atomic", atomic}}, changes);
-      const Json& listed = Field(reply, "results");
-      const std::vector<Json> results(listed.begin(), listed.end());
-      if (results.size() != ops.size() && !WasUndone(ops, results, atomic)) {
-        throw ServiceError("the reply does not have one result for each op");
-      }
-      Note(ops, WasUndone(ops, results, atomic) ? std::vector<Json>() : results, Field(reply, "version"));
-      return results;
-    } catch (const InvalidInput&) {
-      throw;  // nothing was applied
-    } catch (...) {
-      if (changes) memory_.reset();  // it may have been applied, or may yet be
-      throw;
+    std::optional<std::vector<Json>> remembered = Recall(ops, atomic);
+    std::vector<Json> results = remembered ? *std::move(remembered) : RunAndRemember(ops, atomic);
+    if (record_ && !WasUndone(ops, results, atomic)) {
+      for (std::size_t i = 0; i < ops.size(); ++i) record_->Write(ops[i], results[i]);
     }
+    return results;
   }
 
   std::optional<std::vector<Json>> Recall(const std::vector<Json>& ops, bool atomic) const {
     std::vector<Json> results;
     for (const Json& op : ops) {
-      const Json* result = memory_ && IsQuestion(op) ? memory_->Recall(op) : nullptr;
+      const Json* result = backend_->IsAccountedFor() && IsQuestion(op) ? memory_.Recall(op) : nullptr;
       if (result == nullptr) return std::nullopt;
       results.push_back(*result);
       if (atomic && IsConflict(op, *result, atomic)) break;
@@ -114,27 +95,21 @@ class RemoteContext {
     return results;
   }
 
-  // A request raises the version by one at most. Any more shows another writer, who may write again unseen.
-  void Note(const std::vector<Json>& ops, const std::vector<Json>& results, const Json& version) {
-    bool changed = false;
-    for (std::size_t i = 0; i < results.size() && memory_; ++i) {
-      changed = changed || (!IsQuestion(ops[i]) && !IsConflict(ops[i], results[i]));
-      memory_->Note(ops[i], results[i]);
+  std::vector<Json> RunAndRemember(const std::vector<Json>& ops, bool atomic) {
+    Backend::Outcome outcome = backend_->Run(ops, atomic);
+    if (backend_->IsAccountedFor() && !WasUndone(ops, outcome.results, atomic)) {
+      for (std::size_t i = 0; i < ops.size(); ++i) {
+        if (!outcome.cut_short || !IsQuestion(ops[i])) memory_.Note(ops[i], outcome.results[i]);
+      }
     }
-    version_ += changed ? 1 : 0;
-    if (version != version_) memory_.reset();
-  }
-
-  static bool WasUndone(const std::vector<Json>& ops, const std::vector<Json>& results, bool atomic) {
-    if (!atomic || results.empty() || results.size() > ops.size()) return false;
-    return IsConflict(ops[results.size() - 1], results.back(), atomic);
+    return std::move(outcome.results);
   }
 
   std::mutex mutex_;
   Connection connection_;
-  std::optional<Memory> memory_;  // empty once it cannot be trusted
-  std::string id_;
-  std::int64_t version_ = 0;  // what it is if nobody else writes
+  std::unique_ptr<Backend> backend_;
+  Memory memory_;
+  std::optional<Record> record_;
   Callback callback_;
   std::optional<std::string> abandoned_;
 };

@@ -34,6 +34,12 @@ std::optional<T> OptionalField(const Json& object, const char* name) {
   return field.is_null() ? std::nullopt : std::optional(field.get<T>());
 }
 
+inline Json OrNull(const std::optional<std::int64_t>& number) { return number ? Json(*number) : Json(); }
+
+inline std::vector<std::string> Texts(const Json& object, const char* name) {
+  return OptionalField<std::vector<std::string>>(object, name).value_or(std::vector<std::string>());
+}
+
 // The JSON library reads an integer past 64 bits as a double.
 inline bool Fits(const Json& number) {
   if (number.is_number_unsigned()) return number.get<std::uint64_t>() <= static_cast<std::uint64_t>(Range::kNoMax);
@@ -63,10 +69,15 @@ inline std::optional<std::int64_t> UpperBound(const Json& number) {
 
 // The service prints ASCII operators only, so there any other byte is part of a name.
 inline DimExpr ToExpr(const Json& json) {
+  if (json.is_number()) return Exact(json);
   const auto text = json.get<std::string>();
   const auto in_name = [](char c) { return IsNamePart(c) || static_cast<unsigned char>(c) > 127; };
   const bool is_name = !IsInteger(text) && std::all_of(text.begin(), text.end(), in_name);
   return is_name ? DimExpr(text) : DimExpr::Parse(text);
+}
+
+inline std::optional<DimExpr> OptionalExpr(const Json& json) {
+  return json.is_null() ? std::nullopt : std::optional(ToExpr(json));
 }
 
 inline std::vector<Reason> ToReasons(const Json& list) {
@@ -104,20 +115,25 @@ inline std::string Stated(const Json& op) {
   return given.empty() ? name : given;
 }
 
-inline std::string Sentence(const std::string& refused, const std::vector<Reason>& reasons) {
-  if (reasons.empty()) return "'" + refused + "' cannot hold for any sizes.";
+inline std::string Sentence(const std::string& refused, const std::vector<Reason>& reasons,
+                            const std::vector<std::string>& defaults) {
+  std::vector<std::string> causes;
+  for (const auto& [fact, label] : reasons) causes.push_back("'" + fact + "'" + (label ? " (" + *label + ")" : ""));
+  for (const std::string& claim : defaults) causes.push_back("the default range '" + claim + "'");
+  if (causes.empty()) return "'" + refused + "' cannot hold for any sizes.";
   std::string sentence = "'" + refused + "' contradicts ";
-  for (std::size_t i = 0; i < reasons.size(); ++i) {
-    if (i > 0) sentence += i + 1 < reasons.size() ? ", " : " and ";
-    sentence += "'" + reasons[i].fact + "'";
-    if (reasons[i].label) sentence += " (" + *reasons[i].label + ")";
+  for (std::size_t i = 0; i < causes.size(); ++i) {
+    if (i > 0) sentence += i + 1 < causes.size() ? ", " : " and ";
+    sentence += causes[i];
   }
   return sentence + ".";
 }
 
 inline Conflict ToConflict(const Json& op, const Json& result) {
   const std::vector<Reason> reasons = ToReasons(Field(result, "conflict"));
-  return {result.value("detail", Sentence(Stated(op), reasons)), reasons, result.value("irreducible", true)};
+  const std::vector<std::string> defaults = Texts(result, "defaults");
+  const std::string sentence = result.value("detail", Sentence(Stated(op), reasons, defaults));
+  return {sentence, reasons, result.value("irreducible", true), defaults};
 }
 
 inline std::vector<Substitution> ToSubstitutions(const Json& result) {
@@ -131,7 +147,8 @@ inline std::vector<Substitution> ToSubstitutions(const Json& result) {
 }
 
 inline Accepted ToAccepted(const Json& result) {
-  return {result.value("implied", false), ToSubstitutions(result), result.value("verified", true)};
+  return {result.value("implied", false), ToSubstitutions(result), result.value("verified", true),
+          Texts(result, "warnings")};
 }
 
 inline Done ToDone(const Json&) { return {}; }
@@ -139,7 +156,8 @@ inline Done ToDone(const Json&) { return {}; }
 template <typename Result>
 Result WithFooting(const Json& result) {
   Result answer;
-  for (const Json& claim : Field(result, "requires")) answer.requirements.push_back(claim.get<std::string>());
+  answer.requirements = Texts(result, "requires");
+  answer.warnings = Texts(result, "warnings");
   answer.verified = result.value("verified", true);
   return answer;
 }
@@ -160,6 +178,13 @@ inline Verdict ToVerdict(const Json& result) {
   verdict.irreducible = result.value("irreducible", true);
   verdict.example = ToSizes(Field(result, "example"));
   verdict.counterexample = ToSizes(Field(result, "counterexample"));
+  verdict.defaults = Texts(result, "defaults");
+  return verdict;
+}
+
+inline FitVerdict ToFitVerdict(const Json& result) {
+  FitVerdict verdict{ToVerdict(result), OptionalExpr(Field(result, "at")), {}};
+  for (const Json& suggestion : Field(result, "suggestions")) verdict.suggestions.push_back(Texts(suggestion, "facts"));
   return verdict;
 }
 
@@ -186,6 +211,14 @@ inline Stride ToStride(const Json& result) {
   stride.modulus = Exact(result.at("modulus"));
   stride.remainder = Exact(result.at("remainder"));
   return stride;
+}
+
+inline IndexRegion ToRegion(const Json& result) {
+  auto region = WithFooting<IndexRegion>(result);
+  region.min = OptionalExpr(Field(result, "min"));
+  region.max = OptionalExpr(Field(result, "max"));
+  region.exact = result.at("exact") == true;
+  return region;
 }
 
 inline Range ToRange(const Json& result) {

@@ -1,0 +1,53 @@
+// The results that the service sent ahead, because an earlier compile took the same steps.
+#pragma once
+
+#include <dimsolve/detail/wire.hpp>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <utility>
+
+namespace dimsolve::detail {
+
+class KnownSteps {
+ public:
+  // A reply names the state that it leaves the context in, and may tell what is known from there on.
+  void Learn(Json& reply) {
+    here_ = reply.at("state").get<std::string>();
+    if (steps_.size() > kCapacity) steps_.clear();
+    for (Json& known : reply["ahead"]) {
+      const auto state = known.at("state").get<std::string>();
+      for (Json& step : known.at("steps")) {
+        steps_[Key(state, step.at("op"))] = {std::move(step.at("result")), OptionalField<std::string>(step, "next")};
+      }
+    }
+  }
+
+  // The op's result if it is known here, in which case the step is taken.
+  const Json* Take(const Json& op) {
+    if (!here_ || steps_.empty()) return nullptr;
+    const auto found = steps_.find(Key(*here_, op));
+    if (found == steps_.end()) return nullptr;
+    if (found->second.next) here_ = found->second.next;
+    return &found->second.result;
+  }
+
+  // The context has changed by a step that is not known, so its state has no name until the next reply.
+  void LoseTrack() { here_.reset(); }
+
+ private:
+  static constexpr std::size_t kCapacity = 200'000;
+
+  struct Step {
+    Json result;
+    std::optional<std::string> next;  // the state after an op that changes it
+  };
+
+  // An object is dumped with its keys in order, so equal ops have equal texts.
+  static std::string Key(const std::string& state, const Json& op) { return state + Dump(op); }
+
+  std::unordered_map<std::string, Step> steps_;
+  std::optional<std::string> here_;
+};
+
+}  // namespace dimsolve::detail
