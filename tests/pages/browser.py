@@ -45,6 +45,9 @@ class Browser(abc.ABC):
     def find(self, selector):
         return self.driver.find_element(By.CSS_SELECTOR, selector)
 
+    def find_all(self, selector):
+        return self.driver.find_elements(By.CSS_SELECTOR, selector)
+
     def texts(self, selector):
         script = "return [...document.querySelectorAll(arguments[0])].map((found) => found.textContent)"
         return self.run(script, selector)
@@ -54,8 +57,10 @@ class Browser(abc.ABC):
         return " ".join(self.find(selector).text.split())
 
     def type(self, selector, *keys):
+        self.retype(self.find(selector), *keys)
+
+    def retype(self, field, *keys):
         """Replace a field's text, as a person would."""
-        field = self.find(selector)
         field.send_keys(Keys.CONTROL, "a")
         field.send_keys(Keys.DELETE, *keys)
 

@@ -1,5 +1,6 @@
 import pytest
 
+from dimsolve.graph import infer
 from tests.pages.drivers import Chromium, Firefox
 from tests.pages.front_page import visit
 
@@ -24,3 +25,13 @@ def page(browser, service_url):
     """The front page, as a newcomer finds it."""
     visit(browser, service_url)
     return browser
+
+
+@pytest.fixture
+def open_report(browser, tmp_path):
+    def opened(source, **options):
+        result = infer(source, report=tmp_path / "report.html", **options)
+        browser.driver.get((tmp_path / "report.html").as_uri())
+        return result
+
+    return opened

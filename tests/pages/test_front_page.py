@@ -8,11 +8,10 @@ from selenium.webdriver.support.select import Select
 
 from dimsolve.expr.syntax.evaluate import holds
 from dimsolve.expr.syntax.parser import Parser
-from dimsolve.graph import infer
 from tests.graph.graphs import MODELS
 from tests.pages.browser import NARROW, WIDE
 from tests.pages.front_page import check, enter_report, go_to, paste, settle, submit, upload, visit
-from tests.pages.models import MARKUP, model_with_markup
+from tests.pages.models import MARKUP
 from tests.service.api import Api, assume, id_of
 
 pytestmark = pytest.mark.slow
@@ -170,35 +169,6 @@ def test_a_stored_context_is_opened_and_left_unchanged(browser, service_url):
     for pasted in f' "{id_of(path)}" ', f"{service_url}{path}/check":
         submit(browser, "#context-id", pasted)
         assert browser.text("#context-answer .verdict") == "always"
-
-
-def test_a_dropped_model_gets_its_report(page):
-    drop = """const files = new DataTransfer();
-        files.items.add(new File([new Uint8Array(arguments[0])], "markup.onnx"));
-        document.body.dispatchEvent(new DragEvent("drop", { dataTransfer: files, bubbles: true }));"""
-    page.run(drop, list(model_with_markup().SerializeToString()))
-    settle(page)
-    enter_report(page)
-    assert f"y {MARKUP}" in page.text("#outputs")
-    assert f"Conv node {MARKUP}" in page.text("#requires")
-    assert page.run("return [window.ran, window.origin]") == [None, "null"]
-    page.wait(lambda: page.run("return innerHeight >= document.body.offsetHeight"))
-
-
-def test_a_report_can_be_saved_and_a_bad_model_is_explained(page, tmp_path):
-    upload(page, RESNET)
-    page.find("#download").click()
-    saved = page.downloaded("resnet_ts11.html")
-    assert saved.read_text(encoding="utf-8") == infer(RESNET).to_html()
-
-    submit(page, "#given", "h == 0")
-    assert "This model cannot run" in page.text("#model-answer")
-    assert "Conv /model/resnet/embedder" in page.text("#model-answer")
-    assert (page.texts("iframe"), page.find("#download").is_displayed()) == ([], False)
-
-    (tmp_path / "notes.onnx").write_text("not a model")
-    upload(page, tmp_path / "notes.onnx")
-    assert "ONNX" in page.text("#model-answer .problem")
 
 
 def test_it_works_by_keyboard_when_tokens_are_on(browser, start_service):

@@ -1,22 +1,20 @@
-"""The report in Chromium. Its numbers are compared with the library's."""
+"""The report in a browser. Its numbers are compared with the library's."""
 
 import itertools
 import math
-import re
 
 import pytest
 from selenium.webdriver import ActionChains, Keys
 
 from dimsolve.expr.syntax.evaluate import Undefined, evaluate
-from dimsolve.graph import infer
 from dimsolve.graph.report.trees import Trees
 from tests.graph.graphs import MODELS, model
 from tests.pages.browser import NARROW, WIDE
 from tests.pages.models import MARKUP, model_with_markup
+from tests.pages.report_page import library_totals, totals, type_sizes
 
 pytestmark = pytest.mark.slow
 
-TOTALS = ("flops", "peak_bytes", "weight_bytes", "bytes")
 EXPRESSIONS = [
     *(f"a {op} b" for op in ("+", "-", "*", "//", "%")),
     *(f"{function}(a, b)" for function in ("min", "max", "ceildiv", "truncdiv", "truncmod", "broadcast")),
@@ -32,30 +30,6 @@ CLAIMS = [
     "not broadcastable(a, b, 1) or false",
     "true and 0 <= a < b",
 ]
-
-
-@pytest.fixture
-def open_report(browser, tmp_path):
-    def opened(source, **options):
-        result = infer(source, report=tmp_path / "report.html", **options)
-        browser.driver.get((tmp_path / "report.html").as_uri())
-        return result
-
-    return opened
-
-
-def type_sizes(browser, **sizes):
-    names = browser.texts("#sizes code")
-    for name, size in sizes.items():
-        browser.type(f"#sizes label:nth-child({names.index(name) + 1}) input", str(size))
-
-
-def totals(browser):
-    return {name: int(re.sub(r"\D", "", browser.text(f"#total-{name} .exact"))) for name in TOTALS}
-
-
-def library_totals(result, sizes):
-    return {name: getattr(result.cost_at(sizes), name) for name in TOTALS}
 
 
 def table(browser):
@@ -181,7 +155,7 @@ def test_what_is_unknown_is_not_shown_as_a_number(browser, open_report):
     open_report(model("float[n] x, int64[1] size", "y = ConstantOfShape(size)"))
     assert browser.text("#total-peak_bytes .rounded") == "unknown"
     open_report(model("float[2] x", "r = Relu(x)  [mystery] y = com.example.Foo(r)"))
-    assert browser.texts("#totals .rounded") == ["unknown", "unknown", "0 B", "unknown"]
+    assert browser.texts("#totals .rounded") == ["unknown", "unknown", "0 B", "unknown", "unknown"]
     assert "com.example.Foo mystery" in browser.text("#limits")
     assert browser.text("#sizes") == "Every input has a fixed shape."
 
@@ -217,7 +191,7 @@ def test_names_are_shown_as_text(browser, open_report):
 
 def test_it_fetches_nothing_and_fits_any_window(browser, open_report):
     open_report(MODELS / "yolo_ts12.onnx")
-    browser.find("summary").click()
+    browser.find("#formulas-fold summary").click()
     backgrounds = set()
     for size, scheme in (WIDE, "light"), (NARROW, "dark"):
         browser.emulate(size, scheme)

@@ -1,5 +1,5 @@
 // Switches between the three views, and asks for a token when the service wants one.
-// The helpers `el`, `fill`, `byId` and the like are globals from dom.js, which the report shares.
+// The helpers `el`, `fill`, `byId` and the like are globals from dom.js and files.js, which the report shares.
 
 import { readAddress } from "./address.js";
 import { hasToken, setToken, tokenIsRefused } from "./api.js";

@@ -1,12 +1,13 @@
 // A model's report, in a sandboxed frame that can reach neither this page nor its token.
 
 import { impossibleModelCard } from "./answers.js";
-import { parseExactly, send } from "./api.js";
+import { parseExactly, Problem, send } from "./api.js";
 import { Panel } from "./panel.js";
 
 const panel = new Panel(byId("model-results"), byId("model-answer"), byId("model-report"));
-const download = byId("download");
 let model = null;
+let report = null; // the HTML on show
+let choices = {}; // what has been typed in it
 
 byId("choose").addEventListener("click", () => byId("model").click());
 byId("model").addEventListener("change", ({ target }) => {
@@ -14,22 +15,21 @@ byId("model").addEventListener("change", ({ target }) => {
   target.value = ""; // so that choosing the same file again, after it has changed, counts as a change
 });
 byId("model-form").addEventListener("submit", () => (model ? refresh() : byId("model").click()));
+byId("given").addEventListener("input", () => {
+  if (!model) return;
+  byId("download").hidden = true;
+  panel.markStale("Press Infer to see the report.");
+});
+byId("download").addEventListener("click", () => saveReport(withChoices(report, choices), model.name));
+onDroppedFile(take);
 
 window.addEventListener("message", ({ source, data }) => {
   const frame = byId("model-report").firstChild;
-  if (source === frame?.contentWindow && data.height > 0) frame.style.height = `${Number(data.height) + 1}px`;
+  if (!frame || source !== frame.contentWindow) return;
+  if (data.height > 0) frame.style.height = `${Number(data.height) + 1}px`;
+  if (data.choices) choices = data.choices;
+  if (data.file) take(data.file);
 });
-
-// A model may be dropped anywhere, in any view.
-const carriesFiles = (event) => event.dataTransfer.types.includes("Files");
-for (const type of ["dragover", "dragleave", "drop"]) {
-  document.addEventListener(type, (event) => {
-    if (!carriesFiles(event)) return;
-    event.preventDefault();
-    document.body.classList.toggle("dragging", type === "dragover");
-    if (type === "drop") take(event.dataTransfer.files[0]);
-  });
-}
 
 function take(file) {
   if (!file) return;
@@ -44,25 +44,27 @@ export function refresh() {
   if (!model) return null;
   const given = byId("given").value.trim();
   const query = new URLSearchParams({ report: true, ...(given && { given }) });
-  download.hidden = true;
-  fill(byId("model-answer"), el("p.hint", "Inferring the shapes…"));
+  byId("download").hidden = true;
+  panel.markStale("Inferring the shapes…");
   return panel.run(async (show) => {
-    const { text, isJson } = await send("POST", `v1/graphs/infer?${query}`, model);
-    show(() => {
-      fill(byId("model-answer"), isJson && impossibleModelCard(parseExactly(text)));
-      fill(byId("model-report"), !isJson && reportFrame(text));
-      if (!isJson) offerDownload(text);
-    });
+    const { text, isJson } = await send("POST", `v1/graphs/infer?${query}`, await bytesOf(model));
+    show(() => (isJson ? fill(byId("model-answer"), impossibleModelCard(parseExactly(text))) : showReport(text)));
   });
 }
 
-function reportFrame(html) {
-  return withAttributes(el("iframe"), { sandbox: "allow-scripts", title: `Report on ${model.name}`, srcdoc: html });
+/** Read before it is sent, since an upload that fails does not say whether the file or the service was at fault. */
+async function bytesOf(file) {
+  try {
+    return await file.arrayBuffer();
+  } catch {
+    throw new Problem({ detail: `the file ${file.name} has changed or moved since it was chosen; choose it again` });
+  }
 }
 
-function offerDownload(html) {
-  URL.revokeObjectURL(download.href);
-  download.href = URL.createObjectURL(new Blob([html], { type: "text/html" }));
-  download.download = `${model.name.replace(/\.onnx$/i, "")}.html`;
-  download.hidden = false;
+function showReport(html) {
+  [report, choices] = [withChoices(html, { title: model.name }), {}];
+  const attributes = { sandbox: "allow-scripts", title: `Report on ${model.name}`, srcdoc: report };
+  fill(byId("model-answer"));
+  fill(byId("model-report"), withAttributes(el("iframe"), attributes));
+  byId("download").hidden = false;
 }

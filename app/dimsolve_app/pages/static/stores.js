@@ -4,17 +4,9 @@ import { rangeInWords } from "./answers.js";
 
 const FIRST_ROWS = 100;
 
-/** A titled list that builds its rows a batch at a time, since a context can hold a million facts. */
 function listing(title, items, toRow, whenEmpty) {
   if (!items.length) return whenEmpty && [el("h2", title), el("p.hint", whenEmpty)];
-  const [list, more] = [el("ul.rows"), el("button")];
-  const showUpTo = (limit) => {
-    for (const item of items.slice(list.children.length, limit)) list.append(toRow(item));
-    fill(more, `Show more (${(items.length - limit).toLocaleString("en")} left)`).hidden = items.length <= limit;
-  };
-  more.addEventListener("click", () => showUpTo(list.children.length * 4));
-  showUpTo(FIRST_ROWS);
-  return [el("h2", title), list, more];
+  return [el("h2", title), new FoldedList(items, toRow, FIRST_ROWS).elements];
 }
 
 /** The proved range of each symbol, then the stated ranges that those do not repeat. */

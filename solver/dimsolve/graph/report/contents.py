@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from dimsolve.expr import syntax
-from dimsolve.expr.syntax import Node, call, conjuncts, within
+from dimsolve.expr.syntax import Node, call, conjuncts, show, within
 from dimsolve.graph.core.dtypes import BITS
 from dimsolve.graph.report.first_sizes import first_sizes
 from dimsolve.graph.report.trees import Trees
@@ -20,10 +20,15 @@ def contents_of(document: Fields, title: str) -> Fields:
     """`document` is that of `Inference.to_dict`."""
     trees, cost = Trees(), document["cost"]
     requires = [*({"fact": fact, "label": "given"} for fact in document["given"]), *document["requires"]]
-    sizes = first_sizes(document["input_symbols"], (each["fact"] for each in requires), _asked_sizes(document))
+    asked = _asked_sizes(document)
+    sizes = first_sizes(document["input_symbols"], (each["fact"] for each in requires), asked)
+    data_facts = list(_data_facts(document))
     contents = {
         "title": title,
         "sizes": [[name, str(size)] for name, size in sizes.items()],
+        "dataSizes": [[name, str(size)] for name, size in asked.items() if name in document["data_symbols"]],
+        "budget": str(document["fit"]["budget"]) if "fit" in document else "",
+        "maximize": document["fit"]["symbol"] if "fit" in document else None,
         **{key: document[key] for key in ("inputs", "outputs", "weights", "unsupported")},
         "tensors": list(_tensors(document, trees)),
         "requires": _claims(requires, trees),
@@ -31,11 +36,18 @@ def contents_of(document: Fields, title: str) -> Fields:
         "exactWhile": _claims(document["exact_while"], trees),
         "dataSymbols": list(_data_symbols(document, trees)),
         "dataRequires": _claims(document["data_requires"], trees),
-        "totals": {name: {"text": cost[name], "tree": trees.add(cost[name])} for name in _TOTALS},
+        "dataFacts": _claims(data_facts, trees),
+        "conditions": _conditions([*requires, *data_facts, *document["data_requires"]], trees),
+        "totals": {name: {"text": text, "tree": trees.add(text)} for name, text in _totals(cost).items()},
         "exact": cost["exact"],
         "nodes": [_node(row, trees) for row in cost["nodes"]],
     }
     return contents | {"trees": trees.rows}
+
+
+def _totals(cost: Fields) -> dict[str, str | None]:
+    parts = cost["weight_bytes"], cost["peak_bytes"]
+    return {name: cost[name] for name in _TOTALS} | {"memory": None if None in parts else "{} + {}".format(*parts)}
 
 
 def _node(row: Fields, trees: Trees) -> Fields:
@@ -52,6 +64,20 @@ def _claims(requirements: Iterable[Fields], trees: Trees) -> list[Fields]:
     return [each | {"tree": trees.add(each["fact"]), "names": trees.parse(each["fact"]).names} for each in requirements]
 
 
+def _conditions(requirements: Iterable[Fields], trees: Trees) -> list[Fields]:
+    """Each claim in its smallest parts, so that a search for one size meets only those that are about it."""
+    parts = dict.fromkeys(part for each in requirements for part in conjuncts(trees.parse(each["fact"])))
+    return [{"tree": trees.add_tree(part), "names": part.names} for part in parts]
+
+
+def _data_facts(document: Fields) -> Iterator[Fields]:
+    """What the op that makes a data-dependent dim guarantees of it."""
+    for name, symbol in document["data_symbols"].items():
+        if symbol["min"] or symbol["max"] is not None:
+            yield {"fact": show(within(syntax.symbol(name), symbol["min"], symbol["max"])), "label": symbol["label"]}
+        yield from ({"fact": fact, "label": symbol["label"]} for fact in symbol["facts"])
+
+
 def _tensors(document: Fields, trees: Trees) -> Iterator[Fields]:
     for name, tensor in document["tensors"].items():
         dims = tensor["shape"] and [{"text": str(dim), "tree": trees.add(dim)} for dim in tensor["shape"]]
@@ -60,11 +86,13 @@ def _tensors(document: Fields, trees: Trees) -> Iterator[Fields]:
 
 def _data_symbols(document: Fields, trees: Trees) -> Iterator[Fields]:
     required = [trees.parse(each["fact"]) for each in document["data_requires"]]
+    results = (dim for output in document["outputs"] for dim in document["tensors"].get(output, {}).get("shape") or ())
+    in_outputs = {name for dim in results if isinstance(dim, str) for name in trees.parse(dim).names}
     for name, symbol in document["data_symbols"].items():
         bounds = within(syntax.symbol(name), symbol["min"], symbol["max"])
         stated = [bounds, *map(trees.parse, symbol["facts"]), *required]
         claims = [part for claim in stated if name in claim.names for part in conjuncts(claim)]
-        yield {"name": name, "label": symbol["label"], "facts": symbol["facts"]} | {
+        yield {"name": name, "label": symbol["label"], "facts": symbol["facts"], "inOutputs": name in in_outputs} | {
             key: [trees.add_tree(limit) for claim in claims if (limit := _limit(name, claim, is_upper))]
             for key, is_upper in (("lowTrees", False), ("highTrees", True))
         }

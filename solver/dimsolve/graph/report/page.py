@@ -12,7 +12,10 @@ from typing import Any
 from dimsolve.graph.report.contents import contents_of
 
 _STYLES = ("theme.css", "report.css")
-_SCRIPTS = ("dom.js", "formulas.js", "figures.js", "numbers.js", "chart.js", "tensors.js", "report.js")
+_SCRIPTS = (
+    *("dom.js", "files.js", "formulas.js", "figures.js", "numbers.js", "search.js"),  # helpers
+    *("sizes.js", "budget.js", "chart.js", "tensors.js", "facts.js", "report.js"),  # parts of the page
+)
 
 
 def render(document: dict[str, Any], title: str) -> str:

@@ -2,6 +2,7 @@
 // The chart of live memory. The pointer or the arrow keys pick a node; until then it is the one at the peak.
 
 const MARGIN = { left: 64, right: 8, top: 12, bottom: 26 };
+const LABEL_WIDTH = 64;
 
 const svg = (name, attributes, ...children) =>
   fill(withAttributes(document.createElementNS("http://www.w3.org/2000/svg", name), attributes), children);
@@ -33,6 +34,10 @@ class MemoryChart {
     const known = this.#live.filter((bytes) => bytes !== null);
     this.#peak = known.length ? greatest(known) : null;
     this.#draw();
+  }
+
+  get unknownNodes() {
+    return this.#figures === NO_FIGURES ? 0 : this.#live.filter((bytes) => bytes === null).length;
   }
 
   get #width() {
@@ -67,7 +72,7 @@ class MemoryChart {
 
   #draw() {
     const size = { width: "100%", height: "100%", "aria-hidden": true };
-    const shapes = this.#peak === null ? this.#excuse() : [this.#axes(), this.#steps(), this.#cursor];
+    const shapes = this.#peak === null ? this.#excuse() : [this.#gaps(), this.#axes(), this.#steps(), this.#cursor];
     fill(this.#frame, svg("svg", size, shapes));
     this.#pick(this.#picked);
   }
@@ -107,6 +112,22 @@ class MemoryChart {
       joined = known.length > 0;
     }
     return [svg("path", { class: "area", d: area }), svg("path", { class: "outline", d: outline })];
+  }
+
+  /** A band over each run of nodes whose memory is unknown, so that what is drawn does not pass for the whole. */
+  #gaps() {
+    const runs = [];
+    for (const [index, bytes] of this.#live.entries()) {
+      if (bytes !== null) continue;
+      if (runs.at(-1)?.end === index) runs.at(-1).end += 1;
+      else runs.push({ start: index, end: index + 1 });
+    }
+    return runs.map(({ start, end }) => {
+      const [x, width] = [this.#x(start), Math.max(this.#x(end) - this.#x(start), 1)];
+      const place = { x: x + width / 2, y: MARGIN.top + this.#height / 2, "text-anchor": "middle" };
+      const band = svg("rect", { class: "gap", x, y: MARGIN.top, width, height: this.#height });
+      return [band, width > LABEL_WIDTH && svg("text", { class: "gap-label", ...place }, "unknown")];
+    });
   }
 
   #onPointer(event) {

@@ -28,5 +28,30 @@ function el(selector, ...children) {
 const code = (text) => el("code", text);
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
+/** A list that builds its rows a batch at a time, since there may be a million. It stays as far open as it was. */
+class FoldedList {
+  #list = el("ul.rows");
+  #more = withAttributes(el("button.more"), { type: "button" });
+  #limit;
+  #items;
+  #toRow;
+
+  constructor(items, toRow, firstRows) {
+    [this.#items, this.#toRow, this.#limit] = [items, toRow, firstRows];
+    this.elements = [this.#list, this.#more];
+    this.#more.addEventListener("click", () => {
+      this.#limit *= 4;
+      this.draw();
+    });
+    this.draw();
+  }
+
+  draw() {
+    const left = this.#items.length - this.#limit;
+    fill(this.#list, this.#items.slice(0, this.#limit).map((item) => this.#toRow(item)));
+    fill(this.#more, left > 0 && `Show more (${left.toLocaleString("en")} left)`).hidden = left <= 0;
+  }
+}
+
 /** A line of a list: a fact or a name, any tags, and a remark such as its label. */
 const row = (text, remark, ...tags) => el("li", el("span", code(text), tags), remark && el("span.aside", remark));

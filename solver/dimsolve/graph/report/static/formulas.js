@@ -1,9 +1,9 @@
 "use strict";
-// The meaning of the notation, in exact integers. It mirrors dimsolve/expr/evaluate.py.
+// The meaning of the notation, in exact integers. It mirrors dimsolve/expr/syntax/evaluate.py.
 
-/** Thrown for a zero divisor, or a broadcast of sizes that do not broadcast. */
+/** The value of a division by zero, or of a broadcast of sizes that do not broadcast. */
 const UNDEFINED = Symbol("undefined");
-/** Thrown for a symbol that has no size. */
+/** The value of a formula in a symbol that has no size. */
 const UNKNOWN = Symbol("unknown");
 
 function truncdiv(numerator, divisor) {
@@ -49,29 +49,31 @@ const STRICT_OPS = {
   ">=": ([a, b]) => a >= b,
 };
 
+const isMissing = (value) => value === UNDEFINED || value === UNKNOWN;
+
 /** The formulas at one choice of sizes. `trees` is the table that report/trees.py writes, and `sizes` a Map. */
 class Point {
   #trees;
-  #sizes;
   #known = new Map();
 
   constructor(trees, sizes) {
     this.#trees = trees;
-    this.#sizes = sizes;
+    this.sizes = sizes;
   }
 
   with(name, size) {
-    return new Point(this.#trees, new Map(this.#sizes).set(name, size));
+    return new Point(this.#trees, new Map(this.sizes).set(name, size));
+  }
+
+  without(name) {
+    return new Point(this.#trees, new Map([...this.sizes].filter(([each]) => each !== name)));
   }
 
   /** A BigInt, a boolean, UNDEFINED or UNKNOWN. */
   value(tree) {
-    try {
-      return tree === null ? UNKNOWN : this.#value(tree);
-    } catch (thrown) {
-      if (thrown === UNDEFINED || thrown === UNKNOWN) return thrown;
-      throw thrown;
-    }
+    if (tree === null) return UNKNOWN;
+    if (!this.#known.has(tree)) this.#known.set(tree, this.#apply(this.#trees[tree]));
+    return this.#known.get(tree);
   }
 
   /** A claim that is undefined is broken; one about a symbol with no size is not. */
@@ -79,29 +81,34 @@ class Point {
     return [false, UNDEFINED].includes(this.value(claimTree));
   }
 
-  #value(tree) {
-    if (!this.#known.has(tree)) this.#known.set(tree, this.#apply(this.#trees[tree]));
-    return this.#known.get(tree);
-  }
-
   #apply([op, ...operands]) {
-    const value = (tree) => this.#value(tree);
     switch (op) {
       case "int":
         return BigInt(operands[0]);
       case "bool":
         return operands[0];
       case "name":
-        if (!this.#sizes.has(operands[0])) throw UNKNOWN;
-        return this.#sizes.get(operands[0]);
-      case "select":
-        return value(value(operands[0]) ? operands[1] : operands[2]);
+        return this.sizes.get(operands[0]) ?? UNKNOWN;
+      case "select": {
+        const truth = this.value(operands[0]);
+        return isMissing(truth) ? truth : this.value(operands[truth ? 1 : 2]);
+      }
       case "and":
-        return operands.every(value);
       case "or":
-        return operands.some(value);
-      default:
-        return STRICT_OPS[op](operands.map(value));
+        return this.value(operands.find((tree) => this.value(tree) !== (op === "and")) ?? operands[0]);
+      default: {
+        const values = operands.map((tree) => this.value(tree));
+        return values.find(isMissing) ?? applied(op, values);
+      }
     }
+  }
+}
+
+function applied(op, values) {
+  try {
+    return STRICT_OPS[op](values);
+  } catch (thrown) {
+    if (thrown === UNDEFINED) return thrown;
+    throw thrown;
   }
 }

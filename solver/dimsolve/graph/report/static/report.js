@@ -2,67 +2,54 @@
 // The report: lays out what report/contents.py wrote, and works the figures out again when a size changes.
 
 const TOTALS = [
-  { key: "flops", title: "Compute", short: inFlops, unit: "FLOPs" },
+  { key: "memory", title: "Weights + peak", short: inBytes, unit: "bytes" },
   { key: "peak_bytes", title: "Peak activations", short: inBytes, unit: "bytes" },
   { key: "weight_bytes", title: "Weights", short: inBytes, unit: "bytes" },
+  { key: "flops", title: "Compute", short: inFlops, unit: "FLOPs" },
   { key: "bytes", title: "Bytes moved", short: inBytes, unit: "bytes" },
 ];
 
+const isFramed = location.href === "about:srcdoc";
+const untouched = isFramed ? null : `<!doctype html>\n${document.documentElement.outerHTML}`;
 const contents = JSON.parse(byId("contents").textContent);
-const fields = new Map(contents.sizes.map(([name, size]) => [name, sizeField(size)]));
+const fields = new SizeFields(contents, followSizes);
+const budget = new Budget(contents, fields, followBudget);
+const facts = new ModelFacts(contents);
 const chart = new MemoryChart(byId("chart"), byId("readout"), contents.nodes);
 const table = new TensorTable(contents);
+let review;
 
 showModel();
-showCaveats();
 followSizes();
-if (location.href === "about:srcdoc") fitInFrontPage();
+if (isFramed) workInFrontPage();
+else workAlone();
 
-/** The front page's frame is sandboxed, so it has to be told the height that spares it a scroll bar. */
-function fitInFrontPage() {
-  document.body.classList.add("framed");
-  new ResizeObserver(() => parent.postMessage({ height: document.body.offsetHeight }, "*")).observe(document.body);
+function choices() {
+  return { ...fields.choices, ...budget.choices };
 }
 
-function sizeField(value) {
-  const field = withAttributes(el("input"), { value, inputmode: "numeric", autocomplete: "off" });
-  field.addEventListener("input", followSizes);
-  return field;
+/** The front page's frame is sandboxed, so it is told its height, and does the saving and the loading. */
+function workInFrontPage() {
+  document.body.classList.add("framed");
+  new ResizeObserver(() => parent.postMessage({ height: document.body.offsetHeight }, "*")).observe(document.body);
+  onDroppedFile((file) => parent.postMessage({ file }, "*"));
+}
+
+function workAlone() {
+  byId("save").addEventListener("click", () => saveReport(withChoices(untouched, choices()), contents.title));
+  onDroppedFile(() => {
+    const ways = ["Drop it on the front page of ", code("dimsolve serve"), ", or run ", code("dimsolve infer --report"), "."];
+    fill(byId("dropped"), el("p.notice", "A saved report cannot read a model. ", ways)).scrollIntoView({ block: "nearest" });
+  });
 }
 
 function showModel() {
-  document.title = `${contents.title} · dimsolve`;
-  fill(byId("title"), contents.title);
-  fill(byId("summary"), `${counted(contents.nodes.length, "node")} · ${counted(contents.tensors.length, "tensor")}`);
-  const labels = [...fields].map(([name, field]) => el("label", code(name), field));
-  fill(byId("sizes"), labels.length ? labels : el("p.hint", "Every input has a fixed shape."));
-  const formula = ({ key, title }) => [el("dt", title), el("dd", code(contents.totals[key].text ?? "unknown"))];
-  fill(byId("formulas"), TOTALS.map(formula));
-  const tensors = new Map(contents.tensors.map((tensor) => [tensor.name, tensor]));
-  for (const side of ["inputs", "outputs"]) {
-    const rows = contents[side].map((name) => tensors.get(name) ?? { name, dims: null }).map(signatureRow);
-    fill(byId(side), rows.length ? rows : el("li.hint", "None."));
-  }
-}
-
-function signatureRow(tensor) {
-  return el("li", code(tensor.name), el("span.muted", code(`${tensor.dtype ?? ""} `), shapeCode(tensor)));
-}
-
-function showCaveats() {
-  const { requires, requiresComplete, dataSymbols, dataRequires, exactWhile, unsupported, exact } = contents;
-  const complete = requires.length ? "The model runs at every size that meets these." : "The model runs at any size.";
-  const partial = requires.length ? "The model may require more than this." : "None is known, but there may be some.";
-  const assumed = requires.some((each) => each.assumed) && " Those marked assumed are needed for the shapes to hold.";
-  fill(byId("extent"), requiresComplete ? complete : partial, assumed);
-  const list = (title, rows) => rows.length > 0 && [el("h2", title), el("ul.rows", rows)];
-  fill(
-    byId("limits"),
-    list("Dims set by the data", dataSymbols.map((each) => row(each.facts.join(" and ") || each.name, each.label))),
-    list("Required of the data", dataRequires.map((each) => row(each.fact, each.label))),
-    list("Formulas are exact while", exactWhile.map((each) => row(each.fact, each.label))),
-    list("Ops with no rule", unsupported.map((each) => row(each.op, each.node))),
-  );
+  const { title, nodes, tensors, totals, dataSymbols, exact, unsupported } = contents;
+  document.title = `${title} · dimsolve`;
+  fill(byId("title"), title);
+  fill(byId("summary"), `${counted(nodes.length, "node")} · ${counted(tensors.length, "tensor")}`);
+  const formula = (total) => [el("dt", total.title), el("dd", code(totals[total.key].text ?? "unknown"))];
+  fill(byId("formulas"), TOTALS.filter(({ key }) => key !== "memory").map(formula));
   fill(
     byId("caveats"),
     dataSymbols.length > 0 && "A figure marked ≤ depends on the data, and is an upper bound. ",
@@ -72,43 +59,20 @@ function showCaveats() {
 }
 
 function followSizes() {
-  const sizes = new Map([...fields].map(([name, field]) => [name, readSize(field.value)]));
-  const unread = [...sizes.keys()].filter((name) => sizes.get(name) === null);
-  const point = new Point(contents.trees, sizes);
-  const brokenAmong = (claims) => (unread.length ? [] : claims.filter((claim) => point.breaks(claim.tree)));
-  const broken = brokenAmong(contents.requires);
-  const faulty = new Set([...unread, ...broken.flatMap((claim) => claim.names)]);
-  for (const [name, field] of fields) field.setAttribute("aria-invalid", faulty.has(name));
-  fill(
-    byId("notices"),
-    unread.map((name) => el("p.notice.bad", code(name), " must be a whole number from 0 to 2⁶³ − 1.")),
-    broken.map(brokenNotice),
-    brokenAmong(contents.exactWhile).map(inexactNotice),
-  );
-  fill(byId("requires"), contents.requires.map((claim) => requirementRow(claim, broken.includes(claim))));
-
-  const figures = unread.length || broken.length ? NO_FIGURES : new Figures(contents, point);
-  fill(byId("totals"), figures !== NO_FIGURES && TOTALS.map((total) => totalTile(total, figures)));
+  review = fields.review();
+  const figures = review.isValid ? new Figures(contents, review.point) : NO_FIGURES;
+  fill(byId("totals"), review.isValid && TOTALS.map((total) => totalTile(total, figures)));
+  facts.show(review.point, figures);
   chart.show(figures);
+  const gaps = chart.unknownNodes;
+  fill(byId("gaps"), gaps > 0 && `Memory is unknown at ${counted(gaps, "node")}, so the peak may be higher than any shown.`);
   table.show(figures);
+  followBudget();
 }
 
-function brokenNotice({ fact, label, assumed }) {
-  if (label === "given") return el("p.notice.bad", "These sizes break ", code(fact), ", which was given.");
-  const [start, end] = assumed
-    ? ["The shapes are not known at these sizes: inference assumed ", [" at ", el("strong", label)]]
-    : [["The model cannot run at these sizes: ", el("strong", label), " requires "], ""];
-  return el("p.notice.bad", start, code(fact), end, ".");
-}
-
-function inexactNotice({ fact, label }) {
-  return el("p.notice", "The figures may be off: ", el("strong", label), " is exact only while ", code(fact), ".");
-}
-
-function requirementRow({ fact, label, assumed }, isBroken) {
-  const item = row(fact, label, assumed && el("span.tag", "assumed"), isBroken && el("span.tag.bad", "broken"));
-  item.classList.toggle("clash", isBroken);
-  return item;
+function followBudget() {
+  budget.show(review);
+  if (isFramed) parent.postMessage({ choices: choices() }, "*");
 }
 
 function totalTile({ key, title, short, unit }, figures) {

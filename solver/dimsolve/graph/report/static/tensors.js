@@ -12,6 +12,18 @@ function shapeCode({ dims }) {
   return el("code", parts.map((part, axis) => [axis > 0 && " ", el("span.dim", part)]));
 }
 
+/** A shape at the sizes that `figures` are for, or null if there is none to show. */
+function sizedShape({ dims }, figures) {
+  if (dims === null || figures === NO_FIGURES) return null;
+  return `[${dims.map((dim) => written(figures.of(dim.tree), String, "?")).join(", ")}]`;
+}
+
+/** How well a name answers a search, from 0, which is the very name. */
+function distance(name, sought) {
+  if (name === sought) return 0;
+  return name.toLowerCase() === sought.toLowerCase() ? 1 : 2;
+}
+
 class TensorTable {
   #entries;
   #figures = NO_FIGURES;
@@ -36,8 +48,10 @@ class TensorTable {
 
   #draw(limit) {
     this.#limit = limit;
-    const sought = byId("search").value.toLowerCase().split(/\s+/);
+    const typed = byId("search").value.trim();
+    const sought = typed.toLowerCase().split(/\s+/);
     const found = this.#entries.filter(({ words }) => sought.every((word) => words.includes(word)));
+    if (typed) found.sort((a, b) => distance(a.tensor.name, typed) - distance(b.tensor.name, typed));
     const total = this.#entries.length;
     fill(byId("tensors"), found.slice(0, limit).map((entry) => this.#row(entry)));
     fill(byId("count"), found.length === total ? inFull(total) : `${inFull(found.length)} of ${inFull(total)} match`);
@@ -45,14 +59,13 @@ class TensorTable {
   }
 
   #row({ tensor, roles }) {
-    const sized = tensor.dims !== null && this.#figures !== NO_FIGURES;
-    const dims = sized && tensor.dims.map((dim) => written(this.#figures.of(dim.tree), String, "?"));
+    const sized = sizedShape(tensor, this.#figures);
     return el(
       "tr",
       el("td", code(tensor.name), roles.map((role) => el("span.tag", role))),
       el("td.muted", tensor.dtype ?? "unknown"),
       el("td", shapeCode(tensor)),
-      el("td.muted", sized ? code(`[${dims.join(", ")}]`) : "–"),
+      el("td.muted", sized ? code(sized) : "–"),
       el("td.number", sized ? this.#bytes(tensor) : "–"),
     );
   }
