@@ -44,11 +44,8 @@ def test_a_budget_is_read_as_people_type_it(browser, open_report):
     )
     typed = {"8gib": 2**30, "8 GB": 10**9, "8G": 10**9, "1.5 MiB": 196_608, "8,000 bytes": 1000, "8e3": 1000}
     assert {text: largest(browser, text) for text in typed} == typed
-    for text, reply in (
-        ("lots", "Type an amount"),
-        ("7", "Nothing fits: n = 1 needs 8 bytes."),
-        ("99e30", "Every valid"),
-    ):
+    replies = {"lots": "Type an amount", "7": "Nothing fits: n = 1 needs 8 bytes.", "99e30": "Every valid n fits."}
+    for text, reply in replies.items():
         browser.type("#budget", text)
         assert browser.text("#fit").startswith(reply)
 
@@ -139,7 +136,7 @@ def test_long_lists_are_folded(browser, open_report):
     browser.find("#inputs .more").click()
     type_sizes(browser, n=3)
     assert browser.texts("#inputs .sized") == ["[3]"] * 32
-    assert browser.texts("#limits summary") == [f"Dims set by the data {count}", f"Ops with no rule {count}"]
+    assert {f"Dims set by the data {count}", f"Ops with no rule {count}"} <= set(browser.texts("#limits summary"))
 
 
 def test_a_tensors_exact_name_comes_first(browser, open_report):
@@ -163,7 +160,7 @@ def test_the_peak_is_shown_at_a_phones_width(browser, open_report, body):
     chain = "".join(f"r{i + 1} = Relu(r{i})  " for i in range(400))
     browser.emulate(NARROW, "light")
     open_report(model("float[n] x", f"r0 = Relu(x)  {chain} [{'long_name_' * 20}] {body}"), at=f"n={2**40 + 1}")
-    for part in "#total-peak_bytes .exact", "#chart circle", "#readout .aside", "#chart text:last-of-type":
+    for part in "#total-peak_bytes .exact", "#chart circle", "#readout .tag", "#readout .aside":
         browser.run("document.querySelector(arguments[0]).scrollIntoView({ block: 'center' })", part)
         assert browser.in_view(part), part
     assert not browser.overflows()

@@ -48,7 +48,7 @@ function showExtent({ requires, requiresComplete }) {
 }
 
 /** These lists can run to thousands of rows, so a long one starts closed. */
-function showLimits({ dataSymbols, dataRequires, exactWhile, unsupported }) {
+function showLimits({ dataSymbols, dataRequires, exactWhile, int32While, unsupported, disputed, hints }) {
   const claimRow = ({ fact, label }) => row(fact, label);
   const section = (title, items, toRow) => {
     if (!items.length) return null;
@@ -61,6 +61,9 @@ function showLimits({ dataSymbols, dataRequires, exactWhile, unsupported }) {
     section("Dims set by the data", dataSymbols, (each) => row(each.facts.join(" and ") || each.name, each.label)),
     section("Required of the data", dataRequires, claimRow),
     section("Formulas are exact while", exactWhile, claimRow),
+    section("Element counts fit int32 while", int32While, claimRow),
+    section("The spec and onnxruntime disagree", disputed, (each) => el("li", code(each.node), el("span.aside", each.detail))),
     section("Ops with no rule", unsupported, (each) => row(each.op, each.node)),
+    hints.map((hint) => el("p.hint", hint)),
   );
 }

@@ -29,8 +29,8 @@ class TensorTable {
   #figures = NO_FIGURES;
   #limit = FIRST_ROWS;
 
-  constructor({ tensors, inputs, outputs, weights }) {
-    const named = { input: new Set(inputs), output: new Set(outputs), weight: new Set(weights) };
+  constructor({ tensors, inputs, outputs, weights, declared }) {
+    const named = { input: new Set(inputs), output: new Set(outputs), weight: new Set(weights), declared: new Set(declared) };
     const entries = tensors.map((tensor) => {
       const roles = Object.keys(named).filter((role) => named[role].has(tensor.name));
       return { tensor, roles, words: [tensor.name, tensor.dtype, shapeText(tensor), ...roles].join(" ").toLowerCase() };
