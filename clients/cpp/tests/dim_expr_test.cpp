@@ -43,7 +43,7 @@ TEST_CASE("text that cannot keep its meaning is refused") {
 TEST_CASE("any name is one symbol, and comes back from the service as itself") {
   auto manager = NewManager();
   for (const char* name : {"a + b", "input:0 dim 1", "größe", "p2o.Dim.0", "min", "True", "mod", "and", "12", "a.",
-                           "a..b", "oo", "L['x'].size()[1]", "q\"\\", "n×m", "ﬁ"}) {
+                           "a..b", "oo", "sys.maxsize", "L['x'].size()[1]", "q\"\\", "n×m", "ﬁ"}) {
     CAPTURE(std::string(name));
     const DimExpr symbol{name};
     CHECK(manager.Resolve(symbol + 1 - 1).expr == symbol);

@@ -79,8 +79,12 @@ TEST_CASE("through random ops and a forgetful service, an unstored context answe
 
 TEST_CASE("scopes need no request, and a recompile needs few") {
   auto first = Unstored(), second = Unstored();
-  { const Scope scope(first); }
-  { const Scope scope(second); }
+  {
+    const Scope scope(first);
+  }
+  {
+    const Scope scope(second);
+  }
   CHECK(first.requests() == 0);
   Compile(first);
   Compile(second);
@@ -97,6 +101,11 @@ TEST_CASE("a recompile has its first compile's affinity") {
   }
   CHECK(proxy.affinities().size() == 1);
   CHECK(*proxy.affinities().begin() != "");
+}
+
+TEST_CASE("another program's answer that C++ cannot hold spoils no other") {
+  CHECK_THROWS_AS(Unstored().Bounds(DimExpr::Parse("(10**60)**6 + b")), OverflowError);
+  CHECK(Unstored().Bounds(DimExpr{"after_a_huge_answer"}).min == 1);
 }
 
 TEST_CASE("a failed request changes nothing") {

@@ -98,7 +98,8 @@ class Ops {
   // Index arithmetic. Check, Resolve, Bounds and Stride also take loops, in their options.
 
   // `loops` are inside any that the options have.
-  Out<IndexRegion> Region(const DimExpr& expr, const std::vector<IndexLoop>& loops, QuestionOptions options = {}) const {
+  Out<IndexRegion> Region(const DimExpr& expr, const std::vector<IndexLoop>& loops,
+                          QuestionOptions options = {}) const {
     options.loops.insert(options.loops.end(), loops.begin(), loops.end());
     return Ask({{"op", "region"}, {"expr", expr.str()}, {"loops", Json::array()}}, options, detail::ToRegion);
   }

@@ -15,7 +15,7 @@ struct Options {
   std::optional<std::int64_t> default_min = 1;  // the least value of an undeclared symbol; nullopt is no limit
   std::chrono::milliseconds connect_timeout = std::chrono::seconds(5);
   std::chrono::milliseconds timeout = std::chrono::seconds(120);  // the wait for a reply, in each attempt
-  int retries = 6;  // further attempts after a network failure, a 429, 502, 503 or 504
+  int retries = 6;     // further attempts after a network failure, a 429, 502, 503 or 504
   bool stored = true;  // false keeps the history in this process, which is the fast way to serve a compile
 };
 

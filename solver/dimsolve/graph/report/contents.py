@@ -29,7 +29,10 @@ def contents_of(document: Fields, title: str) -> Fields:
         "dataSizes": [[name, str(size)] for name, size in asked.items() if name in document["data_symbols"]],
         "budget": str(document["fit"]["budget"]) if "fit" in document else "",
         "maximize": document["fit"]["symbol"] if "fit" in document else None,
-        **{key: document[key] for key in ("inputs", "outputs", "weights", "unsupported", "declared", "disputed", "hints")},
+        **{
+            key: document[key]
+            for key in ("inputs", "outputs", "weights", "unsupported", "declared", "disputed", "hints")
+        },
         "tensors": list(_tensors(document, trees)),
         "requires": _claims(requires, trees),
         "requiresComplete": document["requires_complete"],

@@ -150,9 +150,7 @@ class Connection {
 
   Json Parse(const httplib::Response& response) const {
     try {
-      return Json::parse(response.body);
-    } catch (const Json::out_of_range&) {
-      throw OverflowError("the answer holds an integer of more than 300 digits");
+      return ParseReply(response.body);
     } catch (const Json::parse_error&) {
       throw ServiceError(address_.origin + " did not answer in JSON; is it a dimsolve service?", response.status);
     }

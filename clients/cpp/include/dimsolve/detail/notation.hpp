@@ -21,9 +21,10 @@ inline bool IsInteger(std::string_view text) {
 }
 
 inline bool IsReservedWord(std::string name) {
-  static constexpr std::array<std::string_view, 18> kWords = {
-      "abs", "and", "broadcast", "broadcastable", "ceildiv", "ceiling", "false", "floordiv", "floor",
-      "max", "min", "mod",       "not",           "or",      "select",  "true",  "truncdiv", "truncmod"};
+  static constexpr std::array<std::string_view, 23> kWords = {
+      "abs",   "and",    "broadcast", "broadcastable", "ceildiv", "ceiling",  "false",   "floordiv",
+      "floor", "int_oo", "math.inf",  "max",           "min",     "mod",      "not",     "oo",
+      "or",    "select", "sympy.oo",  "sys.maxsize",   "true",    "truncdiv", "truncmod"};
   for (char& c : name) c = IsUpper(c) ? static_cast<char>(c - 'A' + 'a') : c;
   return std::find(kWords.begin(), kWords.end(), name) != kWords.end();
 }

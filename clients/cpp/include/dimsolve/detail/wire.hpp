@@ -21,6 +21,34 @@ inline std::string Dump(const Json& json) {
   }
 }
 
+inline std::string WithLongNumbersAs(const std::string& text, char digit) {
+  constexpr const char* kDigits = "0123456789";
+  std::string shortened;
+  for (std::size_t at = 0; at < text.size();) {
+    const std::size_t start = std::min(text.find_first_of(kDigits, at), text.size());
+    const std::size_t end = std::min(text.find_first_not_of(kDigits, start), text.size());
+    shortened += end - start > 300 ? text.substr(at, start - at) + digit : text.substr(at, end - at);
+    at = end;
+  }
+  return shortened;
+}
+
+// The JSON library refuses an integer past a double's range. One in `ahead` answers some other program's question, and
+// must not fail this one: if the rest of the reply is the same whatever stands for such integers, it holds none.
+inline Json ParseReply(const std::string& text) {
+  try {
+    return Json::parse(text);
+  } catch (const Json::out_of_range&) {
+    const auto without_ahead = [&](char digit) {
+      Json reply = Json::parse(WithLongNumbersAs(text, digit), nullptr, /*allow_exceptions=*/false);
+      if (reply.is_object()) reply.erase("ahead");
+      return reply;
+    };
+    if (Json reply = without_ahead('1'); reply == without_ahead('2')) return reply;
+    throw OverflowError("the answer holds an integer of more than 300 digits");
+  }
+}
+
 // A field that may be left out or null.
 inline const Json& Field(const Json& object, const char* name) {
   static const Json kNull;

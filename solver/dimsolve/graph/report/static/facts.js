@@ -32,9 +32,10 @@ class ModelFacts {
     return el("li", code(tensor.name), el("span.signature.muted", code(`${tensor.dtype ?? ""} `), shapeCode(tensor), now));
   }
 
-  #requirementRow({ fact, label, assumed, tree }) {
+  #requirementRow({ fact, label, assumed, sufficient, tree }) {
     const isBroken = this.#point?.breaks(tree) ?? false;
-    const item = row(fact, label, assumed && el("span.tag", "assumed"), isBroken && el("span.tag.bad", "broken"));
+    const tags = [assumed && el("span.tag", "assumed"), isBroken && el("span.tag.bad", "broken")];
+    const item = row(fact, label, tags, sufficient && el("p.hint", "It is enough that ", code(sufficient)));
     item.classList.toggle("clash", isBroken);
     return item;
   }
