@@ -56,7 +56,8 @@ def enter(evidence: Evidence, op: Json) -> Nest:
 
 
 def region(evidence: Evidence, expr: Node, nest: Nest, result: Json) -> None:
-    answers.requires(evidence, expr, result)
+    if result.get("min") is not None or result.get("max") is not None:
+        answers.requires(evidence, expr, result)
     for key, op in (("min", ">="), ("max", "<=")):
         if result.get(key) is None:
             continue

@@ -77,6 +77,13 @@ class Prover:
         yield self._known_model(claims)
         if not any(part.op == "*" and sum(bool(arg.names) for arg in part.args) > 1 for part in bottom_up(goal)):
             yield self._ask(goal, rings, Method.CORE, _SHORT)
+        if len(rings) > 2:  # far facts seldom matter, and make Z3 stall
+            merged, used = self._merged(goal, rings[:2])
+            if (
+                self._ask(goal, [list(dict.fromkeys(used + rings[1]))], Method.EXPANDED, _SHORT, merged)
+                is NoModel.PROVED
+            ):
+                yield NoModel.PROVED
         merged, used = self._merged(goal, rings)
         rings = list({len(ring): ring for ring in (list(dict.fromkeys(used + ring)) for ring in rings)}.values())
         for steps, tried in ((_SHORT, rings), (_LONG, rings[:-1][:1] + rings[-1:])):
