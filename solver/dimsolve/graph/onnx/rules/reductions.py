@@ -32,6 +32,9 @@ def reduce(node: Node) -> Outputs:
     if not listed and node.tensor(0).shape is None and not node.get_int("keepdims", 1):
         return ()
     shape = node.shape(0)
+    if not shape and listed in ([0], [-1]):  # the spec gives a scalar no axis, but runtimes reduce it all the same
+        node.incomplete()
+        listed = None
     result = _reduced(node, shape, {node.axis(axis, len(shape)) for axis in listed or range(len(shape))})
     value = _folded(node) if node.op in _FOLDS and small_size(result) == 1 else None
     return Tensor(result, None, None if value is None else (value,))
