@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 from benchmarks.graph_truth import score
-from dimsolve import InvalidInput
+from dimsolve import Conflict, InvalidInput
 from dimsolve.graph import infer
 from dimsolve.graph.onnx.reader import OnnxModel
 from dimsolve.graph.shapes.running import run
@@ -200,3 +200,9 @@ def test_a_formula_that_keeps_doubling_is_given_up(start, step):
     body = f"s = Size(x) t = Size(z) k = Less(s, t) v0 = {start} {chain} u = Cast<to=7>(v60) y = Range(#0, u, #1)"
     result = infer(model("float[n] x, float[m] z", body))
     assert shape(result) == list(result.data_symbols)
+
+
+def test_a_model_that_cannot_run_at_any_rank_is_a_conflict():
+    body = "u = Squeeze(x) v = Concat<axis=0>(u, z) a = Reshape(w, #[3]) y = Reshape(w, #[4])"
+    with pytest.raises(Conflict):
+        infer(model("float[n, 1] x, float[2] z, float[k] w", body))

@@ -27,7 +27,7 @@ def look_ahead(node: Step, claim: Condition, run_on: Callable[[], Values]) -> di
             sizes.label = conflict.conflict[-1].label or node.label
             sizes.require(negate(case), sizes.kind_of([conflict]))
             sizes.label = node.label
-            return None
+            return {} if sizes.decide(claim) is None else None  # else the same question would come again
     then, otherwise = (_shapes_in(known, values) for values in cases)
     if not sizes.is_about_inputs(claim):
         return {}
