@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import datetime
+import functools
 import json
 import logging
 import os
@@ -58,7 +58,12 @@ def log_hard_op(op: str, unknown_because: str | None, seconds: float) -> None:
 
 
 def timestamp(seconds: float) -> str:
-    return datetime.datetime.fromtimestamp(seconds, datetime.UTC).isoformat(timespec="milliseconds")
+    return f"{_whole_second(int(seconds))}.{int(seconds % 1 * 1000):03}+00:00"
+
+
+@functools.lru_cache(maxsize=1)
+def _whole_second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
 
 
 def log_config(level: str) -> dict[str, Any]:

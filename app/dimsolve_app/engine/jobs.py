@@ -27,8 +27,8 @@ from dimsolve_app.workers.smt import SmtWorkers
 
 _Answer = TypeVar("_Answer")
 
-_INLINE_SECONDS = 0.002
-_INLINE_BYTES = 2048  # parsing cannot be interrupted, and this much takes about as long
+_INLINE_SECONDS = 0.004
+_INLINE_BYTES = 4096  # parsing cannot be interrupted, and this much takes about as long
 _SMALL_BYTES = 64 * 1024
 _SLICE_SECONDS = 0.01
 _LONG_SECONDS = 0.25

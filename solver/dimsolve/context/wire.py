@@ -8,7 +8,7 @@ import json
 import numbers
 import types
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from typing import Any, TypeAlias, TypeVar, Union, cast, get_args, get_origin, get_type_hints
+from typing import Any, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from dimsolve.context.catalog import OPS, Op
 from dimsolve.context.sympy_assumptions import as_stated
@@ -153,9 +153,10 @@ def _stated(op: Json) -> str:
 
 def decode(result: type[_Result], document: Json) -> _Result:
     """Fields that a later service added are ignored."""
-    if _SCALARS.issuperset(map(type, document.values())):
-        return cast(_Result, _decode_flat(result, *document.items()))
-    return _decode(result, *document.items())
+    try:
+        return _decode_flat(result, *document.items())  # type: ignore[no-any-return]
+    except TypeError:  # it has a list or an object, which cannot be a key
+        return _decode(result, *document.items())
 
 
 def _decode(result: type[_Result], *fields: tuple[str, Any]) -> _Result:
@@ -163,7 +164,7 @@ def _decode(result: type[_Result], *fields: tuple[str, Any]) -> _Result:
     return result(**{name: _typed(types_of[name], value) for name, value in fields if name in types_of})
 
 
-_decode_flat: Callable[..., Result] = functools.lru_cache(_KNOWN_CALLS)(_decode)  # such a result is wholly frozen
+_decode_flat: Callable[..., Any] = functools.lru_cache(_KNOWN_CALLS)(_decode)  # such a result is wholly frozen
 
 
 def _typed(annotation: Any, value: Any) -> Any:
