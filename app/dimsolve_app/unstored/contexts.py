@@ -157,7 +157,7 @@ class UnstoredContexts:
             walk.state = start
             raise
         finally:
-            cursor.moved(walk.state, batch.size)
+            cursor.moved(walk.state, walk.misses, batch.size)
             if walk.cut_short:  # the solver's own memory may hold what was cut short
                 cursor.drop_solver()
         return outcome.results
@@ -179,7 +179,7 @@ class _Walk(Performer):
         super().__init__(job)
         self.state = start
         self._answers = answers
-        self._hits = self._misses = 0
+        self._hits = self.misses = 0
 
     def recall_all(self, batch: Batch) -> list[str]:
         """Every result, or none if the solver is needed for any."""
@@ -206,7 +206,7 @@ class _Walk(Performer):
             self._hits += 1
             return known
         answer = super().perform(context, op, arguments, document)
-        self._misses += 1
+        self.misses += 1
         changes = answer.ok and op.kind != "question"
         if changes:
             self.state = before.after(document, text, answer.verified)
@@ -217,8 +217,8 @@ class _Walk(Performer):
     def count(self) -> None:
         if self._hits:
             metrics.ANSWER_HITS.inc(self._hits)
-        if self._misses:
-            metrics.ANSWER_MISSES.inc(self._misses)
+        if self.misses:
+            metrics.ANSWER_MISSES.inc(self.misses)
 
 
 def _text(op: object) -> str:

@@ -17,9 +17,11 @@ from dimsolve_app.problems import Problem
 from dimsolve_app.storage.records import LoggedOp
 from dimsolve_app.unstored.states import State
 
-# A solver's memory is estimated from the text that it has read. benchmarks/unstored.py holds this against the truth.
+# A solver's memory is estimated from the ops that it has read. benchmarks/rest.py prints this beside the truth.
 _SOLVER_BYTES = 32 * 1024
-_SOLVER_BYTES_PER_BYTE = 100
+_SOLVER_BYTES_PER_OP = 3 * 1024
+_SOLVER_BYTES_PER_BYTE = 10
+_SOLVER_TO_HISTORY = 20  # about twice what a solver that has just replayed its history weighs
 _SENT_NAME_BYTES = 150
 _FIRST_WINDOW_BYTES = 8 * 1024
 _LAST_WINDOW_BYTES = 512 * 1024
@@ -36,12 +38,12 @@ class Cursor:
         self.used_at = 0.0
         self._limits = limits
         self._context: Context | None = None
-        self._read_bytes = 0
+        self._grown_bytes = 0
 
     @property
     def weight(self) -> int:
-        solver = _SOLVER_BYTES + _SOLVER_BYTES_PER_BYTE * self._read_bytes
-        return self.state.weight + _SENT_NAME_BYTES * (len(self.sent) + 1) + (0 if self._context is None else solver)
+        solver = 0 if self._context is None else _SOLVER_BYTES + self._grown_bytes
+        return self.state.weight + _SENT_NAME_BYTES * (len(self.sent) + 1) + solver
 
     def widen_window(self) -> None:
         """A client that comes back for more is recompiling. One that is not has been sent little."""
@@ -55,21 +57,20 @@ class Cursor:
             self._context, self._solved = working_context(self.default_min, self._limits), self._empty
         for link in state.since(self._solved):
             _replay(self._context, link, job)
-            self._solved = link
-            self._read_bytes += len(link.op)
+            self.moved(link, 1, len(link.op))
         return self._context
 
-    def moved(self, state: State, read_bytes: int) -> None:
-        """The caller has run ops on the solver, which is now in `state`."""
+    def moved(self, state: State, ops: int, text_bytes: int) -> None:
+        """Ops have run on the solver, which is now in `state`."""
         self._solved = state
-        self._read_bytes += read_bytes
+        self._grown_bytes += _SOLVER_BYTES_PER_OP * ops + _SOLVER_BYTES_PER_BYTE * text_bytes
 
     def drop_solver(self) -> None:
-        self._context, self._read_bytes = None, 0
+        self._context, self._grown_bytes = None, 0
 
     def shrink(self) -> None:
         """Let go of what questions have piled up, once that outweighs the history: rebuilding then stays linear."""
-        if self._read_bytes > _SOLVER_BYTES + 2 * self.state.weight:
+        if self._grown_bytes > _SOLVER_BYTES + _SOLVER_TO_HISTORY * self.state.weight:
             self.drop_solver()
             self.sent = {self.state.name}
 
