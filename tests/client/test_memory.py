@@ -125,6 +125,35 @@ def test_unverified_and_timed_out_answers_are_not_kept():
     assert memory.recall("question") is None
 
 
+def test_a_new_symbol_needs_no_request_and_ends_no_answer_but_those_about_it(proxy, proxied):
+    context = proxied.context(stored=False)
+    assert not context.check("a > 1") and not context.check("b < 9")
+    context.checkpoint("before")
+    with requests_made(proxy, 0):
+        context.declare("i", 0, 7)
+        assert not context.check("a > 1")
+    assert context.bounds("i").max == 7
+    context.declare("b", 0, 7)
+    assert context.check("b < 9")
+    context.restore("before")
+    assert context.bounds("i").max is None
+
+
+def test_a_new_symbol_ends_the_answers_that_list_every_symbol(client):
+    context = client.context(stored=False)
+    context.guards("c")
+    context.declare("i", 2, 7)
+    assert context.guards("c").unchecked
+
+
+@pytest.mark.parametrize("spelling", ["\u212a < 9", "1 +\nK < 10"], ids=["kelvin sign", "line break"])
+def test_a_symbol_that_an_escape_hides_is_not_taken_for_new(client, spelling):
+    context = client.context(stored=False)
+    assert not context.check(spelling)
+    context.declare("K", 0, 7)
+    assert context.check(spelling)
+
+
 CLAIMS = ["a > 1", "a == b", "b <= 3", "a >= 0", "a // b >= 0", "b == 2", "a + b >= 0", "b != 0"]
 QUESTIONS = [
     *({"op": "check", "claim": claim} for claim in CLAIMS),

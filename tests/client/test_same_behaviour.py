@@ -74,6 +74,8 @@ EVERY_OP = [
     ("export",),
     ("export", None),
     ("to_smtlib",),
+    ("to_smtlib", "n + 1 > k % 2"),
+    ("to_smtlib", True),
     ("restore", "start"),
     ("release", "start"),
 ]
@@ -151,6 +153,7 @@ def test_a_syntax_error_has_its_code_and_column(context):
     [
         lambda context: context.restore("nowhere"),
         lambda context: context.shape("nothing"),
+        lambda context: context.to_smtlib("n +"),
         lambda context: context.resolve(1.5),
         lambda context: context.resolve(object()),
         lambda context: context.resolve(10**5000),

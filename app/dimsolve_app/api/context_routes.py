@@ -153,7 +153,7 @@ async def export_context(request: Request) -> Response:
     head = await _find(request, service_of(request))
     query = read_query(schemas.ExportQuery, request)
     if query.format == "smtlib":
-        return await _view(request, head, lambda context, _: context.to_smtlib(), TEXT)
+        return await _view(request, head, lambda context, _: context.to_smtlib(query.claim), TEXT)
 
     def as_ops(context: Context, _version: int) -> str:
         if query.default_min is None:  # these ops rebuild it whether or not `default_min` is sent back with them

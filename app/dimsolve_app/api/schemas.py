@@ -12,6 +12,7 @@ from dimsolve.tensors.results import Description
 from dimsolve_app.api.op_schemas import AnyOp, AnyResult, result_model
 
 MOST_ARMS = 256
+SMTLIB_CLAIM = "The SMT-LIB script is then `unsat` exactly when this claim holds wherever it is defined."
 _EXAMPLE_OPS: Any = [{"op": "assume", "fact": "n == 8*k"}, {"op": "check", "claim": "n % 4 == 0"}]
 
 Ops = Annotated[list[SkipValidation[AnyOp]], Field(description="They run in order.", examples=[_EXAMPLE_OPS])]
@@ -67,9 +68,17 @@ class OpQuery(NoQuery):
 
 class ExportQuery(NoQuery):
     format: Literal["ops", "smtlib"] = "ops"
+    claim: Annotated[str | None, Field(description=SMTLIB_CLAIM)] = None
     default_min: Annotated[
         int | Literal["null"] | None, Field(description="That of the context that will run the ops, if it differs.")
     ] = None
+
+    @field_validator("claim")
+    @classmethod
+    def _is_for_a_script(cls, claim: str | None, info: ValidationInfo) -> str | None:
+        if info.data.get("format") != "smtlib":
+            raise ValueError("it goes only with format=smtlib")
+        return claim
 
 
 class ListQuery(NoQuery):

@@ -45,7 +45,7 @@ async def export(request: Request) -> Response:
 
 async def smtlib(request: Request) -> Response:
     return await _json_view(
-        request, bodies.UnstoredSmtlibRequest, lambda context, fields: {"script": context.to_smtlib()}
+        request, bodies.UnstoredSmtlibRequest, lambda context, fields: {"script": context.to_smtlib(fields.claim)}
     )
 
 

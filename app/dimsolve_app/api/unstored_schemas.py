@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
 from dimsolve import Description
 from dimsolve_app.api.op_schemas import AnyOp, AnyResult, result_model
-from dimsolve_app.api.schemas import MOST_ARMS, Atomic, Body, DefaultMin, Ops, Results
+from dimsolve_app.api.schemas import MOST_ARMS, SMTLIB_CLAIM, Atomic, Body, DefaultMin, Ops, Results
 
 StateName = Annotated[str, Field(description="Names the context as it now is. Send it with the next request.")]
 
@@ -43,7 +43,7 @@ class UnstoredExportRequest(Position):
 
 
 class UnstoredSmtlibRequest(Position):
-    pass
+    claim: Annotated[str | bool | None, Field(description=SMTLIB_CLAIM)] = None
 
 
 class UnstoredJoinRequest(Body):

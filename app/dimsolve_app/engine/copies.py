@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from dimsolve import Limits
+from dimsolve import InvalidInput, Limits
 from dimsolve.context import working_context
 from dimsolve_app import metrics
 from dimsolve_app.engine.batch import replay
@@ -16,7 +16,7 @@ from dimsolve_app.storage.database import DatabaseUnavailable
 from dimsolve_app.storage.records import Change, Head
 from dimsolve_app.storage.store import KeyTaken, Store
 
-_HARMLESS = (NeedsThread, Problem, KeyTaken, DatabaseUnavailable)
+_HARMLESS = (NeedsThread, InvalidInput, Problem, KeyTaken, DatabaseUnavailable)
 
 
 class Copies:

@@ -15,6 +15,7 @@ from dimsolve.client.memory import Memory
 from dimsolve.context import wire
 from dimsolve.context.batch import Batch, queueing
 from dimsolve.context.catalog import Op
+from dimsolve.context.op import Claim
 from dimsolve.context.records import Record
 from dimsolve.context.wire import Json
 from dimsolve.errors import InvalidInput, warn_of_default_range
@@ -101,8 +102,8 @@ class RemoteContext(_Signatures, metaclass=abc.ABCMeta):
         """Ops that rebuild this context on a new one that has `default_min`."""
 
     @abc.abstractmethod
-    def to_smtlib(self) -> str:
-        """The ranges and facts as an SMT-LIB script."""
+    def to_smtlib(self, claim: Claim | None = None) -> str:
+        """The ranges and facts as an SMT-LIB script. With a claim, it is `unsat` exactly when that always holds."""
 
     def fork(self) -> Self:
         """An independent copy, on the same service."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import secrets
 import urllib.parse
 import weakref
@@ -11,6 +12,7 @@ from typing import Self
 from dimsolve.client.connection import Connection, ServiceError
 from dimsolve.client.context import RemoteContext, Sent, is_change
 from dimsolve.context import wire
+from dimsolve.context.op import Claim
 from dimsolve.context.wire import Json
 
 Created = weakref.WeakValueDictionary[str, "StoredContext"]  # the contexts that one client has made, by id
@@ -46,8 +48,12 @@ class StoredContext(RemoteContext):
         query = urllib.parse.urlencode({"default_min": wire.encode(default_min)})
         return list(self._get(f"/export?{query}")["ops"])
 
-    def to_smtlib(self) -> str:
-        return self._connection.get_text(f"{self._path}/export?format=smtlib")
+    def to_smtlib(self, claim: Claim | None = None) -> str:
+        query = {"format": "smtlib"}
+        if claim is not None:
+            stated = json.loads(wire.encode(claim))
+            query["claim"] = stated if isinstance(stated, str) else wire.encode(stated)
+        return self._connection.get_text(f"{self._path}/export?{urllib.parse.urlencode(query)}")
 
     def delete(self) -> None:
         self._memory = None

@@ -11,6 +11,7 @@ from dimsolve.client.connection import Connection, ServiceError
 from dimsolve.client.context import RemoteContext, Sent, is_change
 from dimsolve.client.history import Entry, History, pieces, replay_members
 from dimsolve.context import wire
+from dimsolve.context.op import Claim
 from dimsolve.context.wire import Json
 from dimsolve.errors import InvalidInput
 
@@ -38,8 +39,8 @@ class UnstoredContext(RemoteContext):
     def export(self, default_min: int | None = 0) -> list[Json]:
         return list(self._post("export", f',"for_default_min":{wire.encode(default_min)}')["ops"])
 
-    def to_smtlib(self) -> str:
-        return str(self._post("smtlib")["script"])
+    def to_smtlib(self, claim: Claim | None = None) -> str:
+        return str(self._post("smtlib", f',"claim":{wire.encode(claim)}')["script"])
 
     def delete(self) -> None:
         self._is_deleted, self._memory, self._history, self._ahead = True, None, History(), {}
