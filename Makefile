@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 LOWEST := $(VENV)/lowest
 NO_FRAMEWORKS := --ignore tests/torch --ignore tests/jax --ignore tests/stablehlo
+CHAKRA := --no-deps mlc-chakra==1.0.0  # the tests use its trace reader, and the rest would install JupyterLab
 QUICK := -q -n 2 -m "not slow" $(NO_FRAMEWORKS)
 
 .PHONY: serve test test-slow test-cpp test-torch test-jax test-lowest lint fuzz bench generate lock
@@ -13,7 +14,7 @@ serve: $(VENV)/.runtime  ## run the service on 127.0.0.1:8642; pass options in A
 test: $(VENV)/.dev  ## the quick tests
 	$(BIN)/pytest $(QUICK)
 
-test-slow: $(VENV)/.dev  ## needs Debian's postgresql, nginx-light, chromium, chromium-driver and firefox-esr, and geckodriver
+test-slow: $(VENV)/.dev  ## needs Debian's postgresql, chromium, chromium-driver and firefox-esr, and conda-forge's nginx and geckodriver
 	$(BIN)/pytest -q -m slow $(NO_FRAMEWORKS)
 
 test-cpp: $(VENV)/.dev  ## needs cmake, g++, pkg-config, libcpp-httplib-dev, nlohmann-json3-dev and doctest-dev
@@ -32,6 +33,7 @@ test-lowest: $(VENV)/.dev  ## the quick tests, with the lowest versions that pyp
 	$(BIN)/uv venv -q --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip compile -q pyproject.toml --python $(LOWEST) --extra onnx --resolution lowest-direct -o $(LOWEST)/floors.txt
 	$(BIN)/uv pip install -q --python $(LOWEST) -c $(LOWEST)/floors.txt -e ".[onnx,dev]"
+	$(BIN)/uv pip install -q --python $(LOWEST) $(CHAKRA)
 	$(LOWEST)/bin/pytest $(QUICK)
 
 lint: $(VENV)/.dev
@@ -66,6 +68,7 @@ $(VENV)/.runtime: pyproject.toml requirements.lock
 
 $(VENV)/.dev: $(VENV)/.runtime requirements-dev.lock
 	$(BIN)/pip install -q -r requirements-dev.lock
+	$(BIN)/pip install -q $(CHAKRA)
 	touch $@
 
 $(VENV)/.torch: $(VENV)/.dev
