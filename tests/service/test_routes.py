@@ -41,6 +41,8 @@ ONE_OF_EACH = [
     {"op": "values", "expr": "b"},
     {"op": "cases", "exprs": ["broadcast(p, q)"]},
     {"op": "suggest", "claim": "b == 2"},
+    {"op": "region", "expr": "8*i + b", "loops": [{"name": "i", "extent": "n"}]},
+    {"op": "fits", "expr": "n*b*i", "dtype": "int8", "loops": [{"name": "i", "extent": 4}]},
     {"op": "bind", "shapes": {"x": [2, 8, 3]}},
     {"op": "guards", "language": "python"},
 ]

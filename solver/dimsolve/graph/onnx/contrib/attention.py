@@ -27,7 +27,7 @@ def attention(node: Node) -> Outputs:
     shared = bool(node.get_int("past_present_share_buffer", 0))
     shapes, keys = _self_attention(node, past_index=4, shared=shared)
     if not shared:
-        _match_mask(node, 3, *shapes[0][:2], keys)
+        _match_mask(node, 3, shapes[0][0], shapes[0][1], keys)
         node.stretch(5, (shapes[0][0], node.get_positive("num_heads"), shapes[0][1], keys))
     return [like(node, shape) for shape in shapes]
 
@@ -35,7 +35,7 @@ def attention(node: Node) -> Outputs:
 @microsoft("QAttention", complete=False)
 def quantized_attention(node: Node) -> Outputs:
     shapes, keys = _self_attention(node, past_index=8, shared=bool(node.get_int("past_present_share_buffer", 0)))
-    _match_mask(node, 5, *shapes[0][:2], keys)
+    _match_mask(node, 5, shapes[0][0], shapes[0][1], keys)
     return [like(node, shape, 2) for shape in shapes]
 
 

@@ -6,7 +6,7 @@ from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from onnx import GraphProto, NodeProto
+from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto
 
 from dimsolve.graph.onnx.files import captured, in_running_order, node_name, subgraphs
 from dimsolve.graph.onnx.node import standard_domain
@@ -63,7 +63,7 @@ def keep_only(field: Any, wanted: Iterable[bool]) -> None:
 
 def normalize(graph: GraphProto, tensors: Names, nodes: Names, outer: Mapping[str, str]) -> None:
     """Put the nodes in running order, and make every name unique in the model, so that nodes can change graphs."""
-    given = [value.name for value in (*graph.input, *graph.initializer, *(s.values for s in graph.sparse_initializer))]
+    given = [value.name for value in _given_values(graph)]
     replace_all(graph.node, in_running_order(graph.node, {*outer, *given}))
     defined = dict.fromkeys((*given, *(name for node in graph.node for name in node.output if name)))
     own = {name: tensors.new(name) for name in defined}
@@ -81,8 +81,12 @@ def normalize(graph: GraphProto, tensors: Names, nodes: Names, outer: Mapping[st
         value.name = scope[value.name]
 
 
+def _given_values(graph: GraphProto) -> list[ValueInfoProto | TensorProto]:
+    return [*graph.input, *graph.initializer, *(sparse.values for sparse in graph.sparse_initializer)]
+
+
 def _rename_declarations(graph: GraphProto, renamed: Mapping[str, str]) -> None:
-    for value in (*graph.input, *graph.value_info, *graph.initializer, *(s.values for s in graph.sparse_initializer)):
+    for value in [*_given_values(graph), *graph.value_info]:
         value.name = renamed.get(value.name, value.name)
 
 
