@@ -1,12 +1,14 @@
 """How `join`, `guards` and `fork` grow with a context's size: `python -m benchmarks.analyses`. Times are CPU time."""
 
 import argparse
+import gc
 import time
 
 import dimsolve
 
 
 def timed(action):
+    gc.collect()  # or the larger runs pay for freeing the contexts of earlier ones
     start = time.process_time()
     result = action()
     return time.process_time() - start, result
@@ -59,7 +61,7 @@ def table():
     rows = ["| work | small | ten times as large | ratio |", "| --- | ---: | ---: | ---: |"]
     for title, (work, small, large) in WORK.items():
         work(3)  # loads the modules
-        first, second = min(work(small) for _ in range(3)), work(large)
+        first, second = (min(work(size) for _ in range(3)) for size in (small, large))
         sizes = title.format(f"{small:,} and {large:,}")
         rows.append(f"| {sizes} | {first:.3g} s | {second:.3g} s | {second / first:.1f} |")
     return "\n".join(rows)

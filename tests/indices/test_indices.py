@@ -37,6 +37,16 @@ def test_the_questions_speak_of_every_iteration():
     )
 
 
+def test_a_size_is_not_restated_as_a_loop():
+    assert Context().resolve("n + i", loops=nest("i:1:n")).expr == "2*n"
+
+
+def test_advice_on_a_symbolic_tile_is_divisibility_and_no_example_of_it():
+    advice = Context(1).suggest("t*o + i < n", loops=nest("o:ceildiv(n, t)", "i:t")).suggestions
+    assert advice[-1].facts == ("n % t == 0",)
+    assert [fact for each in advice for fact in each.facts if fact[1:4] == " =="] == ["t == 1"]
+
+
 def test_because_has_nothing_that_the_loops_already_give():
     context, loops = Context(), nest("i:n // m", "j:3")
     context.assume("n <= 100")
@@ -130,6 +140,9 @@ def test_each_piece_of_advice_under_loops_works(claim, wanted):
         ("a + 3 + (-3)", "uint8", "never", "-3"),
         ("-a - 1 - (-128)", "int8", "always", None),
         ("a + -b*0", "uint8", "sometimes", "-b"),
+        ("a | 64", "int8", "always", None),
+        ("bitwise_xor(a, 96)", "int8", "always", None),
+        ("~(a - 100 - 28)", "int8", "always", None),
     ],
 )
 def test_fits_follows_the_expression_as_written(expr, dtype, verdict, at):

@@ -125,6 +125,9 @@ def iterating(solver: Solver, loops: Sequence[Loop], given: Sequence[Fact], effo
     names = {loop.name for loop in loops}
     nest = Nest(solver, effort)
     with solver.supposing([fact for fact in given if names.isdisjoint(fact[0].names)], effort):
+        # The sizes are to be older than the loops, or an answer could restate a size as a loop.
+        parts = [*(limit for loop in loops for limit in (loop.first, loop.extent)), *(claim for claim, _ in given)]
+        solver.mention(name for part in parts for name in part.names if name not in names)
         for loop in loops:
             nest.enter(loop)
         for claim, text in given:

@@ -76,6 +76,7 @@ class BoxFinder:
         self.claim = claim
         self.promising = holding(promising)
         self.failure = failure(claim)
+        self.seeds = list(dict.fromkeys([1, 0, *(node.value for node in walk(claim) if node.op == "int")]))
         self.ranges = {name: inquiry.bounds(symbol(name)) for name in names}
         self.names = [name for name, known in self.ranges.items() if known.min is None or known.min != known.max]
 
@@ -93,7 +94,8 @@ class BoxFinder:
                     tried.append({name: _Side(model[name], model[name]) for name in self.names})
                     if self._suffices(tried[-1]):
                         tried[-1] = self._tidied(self._widened(model))
-                        boxes.append(tried[-1])
+                        if not self._is_example(tried[-1]):
+                            boxes.append(tried[-1])
         return sorted(_varied(boxes), key=self._rank)
 
     def _of_one_symbol(self) -> Iterator[_Box]:
@@ -108,8 +110,7 @@ class BoxFinder:
                 yield {name: _Side(low=bounds.max + 1)}
             if bounds.min is not None and bounds.min == bounds.max:
                 yield {name: _Side(hole=bounds.min)}
-        literals = (node.value for node in walk(self.claim) if node.op == "int")
-        for name, seed in itertools.product(names, list(dict.fromkeys([1, 0, *literals]))[:_SEEDS]):
+        for name, seed in itertools.product(names, self.seeds[:_SEEDS]):
             if self._useful(point := {name: _Side(seed, seed)}):
                 yield self._stretched(point, name, seed)
         model = self._typical_model([])
@@ -128,6 +129,14 @@ class BoxFinder:
                     return model
         named = [call("==", symbol(name), symbol(name)) for name in self.names]
         return self.inquiry.model(self.promising, *outside, *named)
+
+    def _is_example(self, box: _Box) -> bool:
+        """`t == 65 and n % 65 == 0` is an example of `n % t == 0`, not advice, as a larger t would do as well."""
+        pinned = {name: side.low for name, side in box.items() if side.low is not None and side.low == side.high}
+        if len(box) in (1, len(pinned)):
+            return len(box) > 1
+        arbitrary = [call(">", symbol(name), size) for name, size in pinned.items() if size not in self.seeds]
+        return any(self.inquiry.possible(self.promising, larger) for larger in arbitrary)
 
     def _period(self, model: Mapping[str, int]) -> int:
         """Nearby facts count too: after `out == h // 8`, a claim about `out` may need `h % 8 == 0`."""
@@ -210,14 +219,8 @@ def _varied(boxes: list[_Box]) -> list[_Box]:
     kinds: dict[object, _Box] = {}
     for index, box in enumerate(boxes):
         kind = tuple((name, side.low is None, side.high is None, side.modulus == 1) for name, side in box.items())
-        if not _is_one_point(box):
-            kinds.setdefault(kind if len(box) > 1 else index, box)
+        kinds.setdefault(kind if len(box) > 1 else index, box)
     return list(kinds.values())
-
-
-def _is_one_point(box: _Box) -> bool:
-    """`a == 2 and b == 2` is an example of `a == b`, not advice."""
-    return len(box) > 1 and all(side.low is not None and side.low == side.high for side in box.values())
 
 
 def _period(claim: Node, model: Mapping[str, int]) -> int:

@@ -43,4 +43,14 @@ def _restated(nest: Nest, encloser: Encloser, claim: Node) -> Node | None:
 def _shortest(encloser: Encloser, op: str, left: Node, right: Node) -> Node:
     """The last index is usually some size less one, and the comparison reads better about that size."""
     sides = [(left, right), (plus(left, 1), plus(right, 1)), (minus(left, right), integer(0))]
-    return min((call(op, *map(encloser.comparer.simplify, pair)) for pair in sides), key=lambda claim: claim.size)
+    claims = (call(op, *map(encloser.comparer.simplify, pair)) for pair in sides)
+    return _as_divisibility(min(claims, key=lambda claim: claim.size))
+
+
+def _as_divisibility(claim: Node) -> Node:
+    """A tile's overhang is a remainder: `n % t == 0` is enough for `(-n) % t <= 0`, and is what people say."""
+    left, right = claim.args
+    if claim.op != "<=" or left.op != "%" or right is not integer(0):
+        return claim
+    size, tile = left.args
+    return call("==", call("%", size.args[0] if size.op == "neg" else size, tile), 0)

@@ -39,11 +39,11 @@ def wrapped(node: Node, bits: int, signed: bool) -> Node:
 
 
 def complement(node: Node) -> Node:
-    return integer(~node.value) if node.op == "int" else call("+", call("neg", node), -1)
+    return integer(~node.value) if node.op == "int" else call("+", -1, call("neg", node))
 
 
 def bitwise(op: str, left: Node, right: Node) -> Node:
-    """`x | c` is `x + c - (x & c)`, and `x ^ c` is `x + c - 2*(x & c)`."""
+    """`|` and `^` clear the mask's bits before they add any, so that `fits` finds no overflow on the way."""
     other, mask = constant_of(left), constant_of(right)
     if other is not None and mask is not None:
         return integer(BIT_OPS[op](other, mask))
@@ -52,7 +52,10 @@ def bitwise(op: str, left: Node, right: Node) -> Node:
     if mask is None:
         raise Unreadable("bit operations are read only when one operand is a constant, such as the mask in n & 31")
     common = _masked(left, mask)
-    return common if op == "&" else call("+", left, mask, call("*", -1 if op == "|" else -2, common))
+    if op == "&":
+        return common
+    cleared = call("+", left, call("neg", common))
+    return call("+", cleared, mask if op == "|" else call("+", mask, call("neg", common)))
 
 
 def _masked(node: Node, mask: int) -> Node:

@@ -152,7 +152,7 @@ _FUNCTIONS = _by_name({
     "bitwise_and bitwisefn_bitwise_and": _operator("&", "aa"),
     "bitwise_or bitwisefn_bitwise_or": _operator("|", "aa"),
     "bitwise_xor bitwisefn_bitwise_xor": _operator("^", "aa"),
-    "bitwise_not": Function("a", lambda x: call("not", x) if x.is_claim else operators.applied("~", [x])),
+    "bitwise_not bitwisenot": Function("a", lambda x: call("not", x) if x.is_claim else operators.applied("~", [x])),
     # Rationals and floats, and the ways back to integers
     "identity": Function("n", lambda value: value),
     "frac": Function("n", lambda value: operators.applied("%", [value, integer(1)])),

@@ -6,6 +6,8 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from dimsolve.errors import InvalidInput
+
 END = ""
 SIGN = "sign -"  # a minus that subtracts from nothing, where that is to be told apart
 LONG = 120  # characters; a longer text was printed by a machine, and repeats itself
@@ -38,6 +40,8 @@ _TOKEN = re.compile(
 _UNCOMMON = re.compile(r"[^\w ()+\-*/%,<>=!]", re.ASCII)
 # Signs that the text is TVM's or PyTorch's, which write xor as `a ^ b`. Nobody writes a first power.
 _PRINTS_XOR = re.compile(r"\b(?:T|tl|torch|math)\.\w+\(|\w\[|<<|>>|~|(?<![&|])[&|] -?[0-9]+ *(?:\)|$)| \^ 1\b(?!\.)")
+# People space out a square, a cube or `2 ^ 31`. `lane ^ 16` is more likely a swizzle.
+_XOR_OR_POWER = re.compile(r"(?:\b[^\W\d]\w*+|[)`]) (\^) (?![23]\b)[0-9]")
 _AFFINE = re.compile(r"((?:#\w+\s*=\s*)?\baffine_(map|set)\s*<\s*\([\w\s,]*\)\s*(?:\[[\w\s,]*\]\s*)?(?:->|:)\s*)")
 _AFFINE_END = re.compile(r"\)\s*>(?!=)")
 
@@ -55,7 +59,13 @@ def split_at_spaces(text: str) -> list[str] | None:
 def tokenize(text: str) -> list[str]:
     """The tokens in their canonical spelling, then `END`."""
     tokens = [*_TOKEN.findall(text), END]
-    return tokens if _SPELLINGS.isdisjoint(tokens) else _respelled(tokens, _XOR if _PRINTS_XOR.search(text) else {})
+    if _SPELLINGS.isdisjoint(tokens):
+        return tokens
+    is_xor = _PRINTS_XOR.search(text)
+    if not is_xor and "^ " in tokens and (doubt := _XOR_OR_POWER.search(text)):
+        detail = "this '^' could be a power or xor; write a**4 or bitwise_xor(a, 4)"
+        raise InvalidInput(detail, "ambiguous_operator", doubt.start(1) + 1)
+    return _respelled(tokens, _XOR if is_xor else {})
 
 
 def other_readings(text: str, refusal: str, as_first_released: bool) -> Iterator[tuple[list[str], bool]]:
