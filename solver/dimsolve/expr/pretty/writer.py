@@ -145,7 +145,10 @@ class Writer:
             return -1, Node("ceildiv", (self._tree(P.negate(numerator)), plain.args[1]))
         lowered = P.offset(P.subtract(numerator, divisor), 1)
         if len(lowered) < len(numerator) and ((P.value_of(divisor) or 0) > 0 or self._positive(divisor)):
-            return 1, Node("ceildiv", (self._tree(lowered), plain.args[1]))
+            plain = Node("ceildiv", (self._tree(lowered), plain.args[1]))
+        top, bottom = plain.args
+        if top.op == "neg":  # as for a remainder, whose normal form leads with a negative term
+            return -1, Node("ceildiv" if plain.op == "//" else "//", (top.args[0], bottom))
         return 1, plain
 
     def _written_max(self, args: tuple[Poly, ...]) -> Signed:
