@@ -218,6 +218,16 @@ def test_catching_up_replays_only_what_stands_and_comes_in_pieces(monkeypatch):
     assert replayed() - before == 31
 
 
+def test_a_fact_whose_try_is_ended_after_it_went_in_leaves_no_trace():
+    service = LocalService(slow_seconds=1e-9)  # to log a slow op, a try on the event loop gives way to a thread
+    state = service.post_unstored("ops", '{"ops": [{"op": "check", "claim": "n > 0"}]}', "")["state"]
+    fact, question = {"op": "assume", "fact": "n == 3"}, {"op": "check", "claim": "n == 3"}
+    with pytest.raises(NeedsThread):
+        service._answer("ops", json.dumps({"state": state, "ops": [fact]}), Job(service.settings))
+    reply = service.post_unstored("ops", json.dumps({"state": state, "ops": [question, fact]}), "")
+    assert reply["results"] == Context().run([question, fact])
+
+
 def test_an_answer_cut_short_by_the_deadline_is_kept_by_nobody():
     service = LocalService(op_seconds=1e-9)
     context, before = service.context(), solved()

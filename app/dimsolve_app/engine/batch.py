@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import json
 import time
@@ -33,10 +32,7 @@ class Batch:
         self.size = size
         self.atomic = atomic
         self.if_version = if_version
-
-    @functools.cached_property
-    def may_change(self) -> bool:
-        return any(type(op) is dict and type(name := op.get("op")) is str and name in _CHANGING for op in self.ops)
+        self.may_change = any(type(op) is dict and type(name := op.get("op")) is str and name in _CHANGING for op in ops)
 
 
 class Outcome(NamedTuple):

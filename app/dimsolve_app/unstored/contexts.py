@@ -146,7 +146,8 @@ class UnstoredContexts:
         start = walk.state
         context = cursor.context_at(start, walk.job)
         try:
-            with solver_of(context).atomic() if len(batch.ops) > 1 else contextlib.nullcontext():
+            # One op too: the job may be ended after a fact has gone in, and the solver must then be where it was.
+            with solver_of(context).atomic() if batch.may_change else contextlib.nullcontext():
                 outcome = run_batch(context, batch, walk.job, walk)
                 if outcome.stopped:
                     raise _Undone(outcome.results)
