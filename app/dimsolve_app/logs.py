@@ -37,7 +37,7 @@ class JsonFormatter(logging.Formatter):
         return json.dumps(line)
 
 
-def log_request(method: str, route: str, status: int, seconds: float) -> None:
+def log_request(method: str, route: str, status: int, seconds: float, request_id: str) -> None:
     """The same line as the formatter gives, written directly: `logging` would add a quarter to an easy question.
 
     No value here can hold a character that JSON escapes.
@@ -47,7 +47,7 @@ def log_request(method: str, route: str, status: int, seconds: float) -> None:
             sys.stderr.write(
                 f'{{"time": "{timestamp(time.time())}", "level": "info", "message": "request", "pid": {os.getpid()}, '
                 f'"method": "{method}", "route": "{route}", "status": {status}, "ms": {seconds * 1000:.3f}, '
-                f'"request_id": "{REQUEST_ID.get()}"}}\n'
+                f'"request_id": "{request_id}"}}\n'
             )
 
 

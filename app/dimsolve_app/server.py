@@ -25,7 +25,7 @@ from fastapi import FastAPI
 from dimsolve import DefaultRangeWarning, DimsolveError
 from dimsolve_app.api.app import create_app
 from dimsolve_app.logs import log_config, logger
-from dimsolve_app.protocol import WholeReplyProtocol
+from dimsolve_app.protocol import DirectProtocol
 from dimsolve_app.settings import Settings, read_settings
 from dimsolve_app.storage.database import Database, DatabaseUnavailable
 
@@ -61,7 +61,7 @@ def serve(host: str = "127.0.0.1", port: int = 8642, workers: int = 1, socket_pa
             access_log=False,
             proxy_headers=False,
             server_header=False,
-            http=WholeReplyProtocol,
+            http=DirectProtocol,
             ws="none",
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=settings.drain_seconds,

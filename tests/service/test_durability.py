@@ -63,6 +63,25 @@ def test_no_acknowledged_batch_is_lost_to_kill_9(start_service, database_url):
             assert api.describe(context)["version"] == len(stored)
 
 
+def test_no_acknowledged_write_of_a_lone_client_is_lost_to_kill_9(start_service):
+    """Its commits are made on the event loop, through another connection."""
+    service = start_service()
+    api = Api(service.url)
+    context, acknowledged = api.create(), []
+    for _ in range(3):
+        killer = threading.Timer(1, service.kill)
+        killer.start()
+        with contextlib.suppress(httpx.TransportError):
+            while True:  # the batch that the kill cut off is sent again, with its key
+                name = f"b{len(acknowledged)}"
+                acknowledged.append(ok(api.ops(context, *batch(name), key=name))["version"])
+        killer.join()
+        service.start()
+    stored = facts_by_batch(api, context)
+    assert acknowledged == list(range(1, len(acknowledged) + 1))
+    assert len(stored) >= len(acknowledged) > 3 and set(stored.values()) == {FACTS_A_BATCH}
+
+
 def test_eight_writers_behind_nginx_survive_a_killed_replica(start_service, postgres):
     replicas = [start_service(database_url=postgres.url, tokens="t") for _ in range(2)]
     batches, done = 40, []

@@ -12,6 +12,7 @@ from starlette.responses import Response
 from dimsolve import Context
 from dimsolve.context.catalog import OPS, Op
 from dimsolve_app.api import schemas
+from dimsolve_app.api.gate import Exchange
 from dimsolve_app.api.op_schemas import FIELDS_MODELS, outcome_type
 from dimsolve_app.api.reading import (
     exchange_of,
@@ -58,7 +59,7 @@ async def create_context(request: Request) -> Response:
     def work(job: Job) -> Reply:
         document = read_ops_document(body, service.settings, job)
         fields = read_fields(schemas.CreateRequest, document)
-        receipt = read_receipt(request, document, True, job)
+        receipt = read_receipt(exchange_of(request), document, True, job)
 
         def create() -> Reply:
             if fields.fork is not None:
@@ -84,14 +85,26 @@ async def apply_ops(request: Request) -> Response:
 
     def read_batch(body: bytes, job: Job) -> tuple[dict[str, Any], Batch]:
         read_query(schemas.NoQuery, request)
-        document = read_ops_document(body, service.settings, job)
-        fields = read_fields(schemas.OpsRequest, document)
-        return document, Batch(fields.ops, len(body), bool(fields.atomic), fields.if_version)
+        return _read_ops(body, job)
 
-    def render(version: int, outcome: Outcome) -> str:
-        return f'{{"version":{version},"results":{outcome.results_json()}}}'
+    return await _apply(request, service, read_batch, _all_results)
 
-    return await _apply(request, service, read_batch, render)
+
+def apply_ops_at_once(service: Service, exchange: Exchange, body: bytes, job: Job) -> Reply:
+    document, batch = _read_ops(body, job)
+    receipt = read_receipt(exchange, document, batch.may_change, job)
+    context_id = exchange.path.split("/")[3]
+    return service.contexts.apply_at_once(context_id, exchange.owner, batch, _all_results, receipt, job)
+
+
+def _read_ops(body: bytes, job: Job) -> tuple[dict[str, Any], Batch]:
+    document = read_ops_document(body, job.settings, job)
+    fields = read_fields(schemas.OpsRequest, document)
+    return document, Batch(fields.ops, len(body), bool(fields.atomic), fields.if_version)
+
+
+def _all_results(version: int, outcome: Outcome) -> str:
+    return f'{{"version":{version},"results":{outcome.results_json()}}}'
 
 
 def _endpoint_for(op: Op) -> Endpoint:
@@ -122,7 +135,7 @@ async def _apply(
 
     def work(job: Job) -> Reply:
         document, batch = read_batch(body, job)
-        receipt = read_receipt(request, document, batch.may_change, job)
+        receipt = read_receipt(exchange_of(request), document, batch.may_change, job)
         return service.contexts.once(receipt, lambda: service.contexts.apply(head, batch, render, receipt, job), job)
 
     if b"idempotency-key" in exchange_of(request).headers:  # it will write, so a try on the event loop is wasted
@@ -182,7 +195,7 @@ async def delete_context(request: Request) -> Response:
     await read_body(request, service.settings.max_body_bytes)
 
     def work(job: Job) -> Reply:
-        receipt = read_receipt(request, {}, True, job)
+        receipt = read_receipt(exchange_of(request), {}, True, job)
         return service.contexts.once(receipt, lambda: service.contexts.delete(head, receipt), job)
 
     return respond(request, await service.jobs.run_on_thread(work, request.receive), None)
@@ -215,7 +228,6 @@ def _route_for(op: Op) -> Route:
     )
 
 
-# Routes are matched in order, so the busiest come first.
 ROUTES = [
     Route(
         "POST",

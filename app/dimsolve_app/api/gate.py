@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import hashlib
 import json
 import random
 import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from http import HTTPMethod
 from typing import Any
@@ -36,6 +37,8 @@ _LINGER_SECONDS = 10
 class Exchange:
     """What the gate and a route share about one request. It is `scope["exchange"]`."""
 
+    method: str
+    path: str
     headers: dict[bytes, bytes]
     owner: str = ""
     version: int | None = None
@@ -51,17 +54,17 @@ def owner_of(token: bytes) -> str:
 class Gate:
     """`paths` gives each endpoint's route. Requests are recorded by route, since a context's id is a secret."""
 
-    def __init__(self, app: ASGIApp, tokens: Iterable[str], paths: Mapping[Any, str]) -> None:
+    def __init__(self, app: ASGIApp, tokens: tuple[str, ...], paths: Mapping[Any, str]) -> None:
         self._app = app
         self._paths = paths
-        self._owners = frozenset(owner_of(token.encode()) for token in tokens)
+        self._tokens = tokens
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started = time.perf_counter()
-        exchange = scope["exchange"] = Exchange(dict(scope["headers"]))
-        request_id = _request_id(exchange)
+        exchange = scope["exchange"] = Exchange(scope["method"], scope["path"], dict(scope["headers"]))
+        request_id = request_id_of(exchange)
         REQUEST_ID.set(request_id.decode())
 
         async def send_with_headers(message: Message) -> None:
@@ -73,34 +76,43 @@ class Gate:
             await send(message)
 
         try:
-            if self._owners and scope["path"].startswith("/v1"):
-                exchange.owner = self._authenticate(exchange)
+            authenticate(exchange, self._tokens)
             await self._app(scope, receive, send_with_headers)
         except Exception as error:
             if exchange.status:
                 raise
             await _refuse(_as_problem(error), exchange, receive, send_with_headers)
         finally:
-            self._record(scope, exchange.status, time.perf_counter() - started)
-
-    def _authenticate(self, exchange: Exchange) -> str:
-        scheme, _, token = exchange.headers.get(b"authorization", b"").partition(b" ")
-        is_bearer = scheme.lower() == b"bearer"
-        if is_bearer and (owner := owner_of(token.strip())) in self._owners:
-            return owner
-        detail = "the bearer token is not valid" if is_bearer else "send a token, as 'Authorization: Bearer TOKEN'"
-        problem = Problem(401, "unauthorized", detail)
-        problem.headers["WWW-Authenticate"] = "Bearer"
-        raise problem
-
-    def _record(self, scope: Scope, status: int, seconds: float) -> None:
-        route = self._paths.get(scope.get("endpoint"), "other")
-        method = scope["method"] if scope["method"] in _METHODS else "other"
-        metrics.count_request(method, route, status, seconds)
-        log_request(method, route, status, seconds)
+            record(exchange, self._paths.get(scope.get("endpoint"), "other"), request_id, started)
 
 
-def _request_id(exchange: Exchange) -> bytes:
+def authenticate(exchange: Exchange, tokens: tuple[str, ...]) -> None:
+    """Set the exchange's owner, or refuse it."""
+    if not tokens or not exchange.path.startswith("/v1"):
+        return
+    scheme, _, token = exchange.headers.get(b"authorization", b"").partition(b" ")
+    is_bearer = scheme.lower() == b"bearer"
+    if is_bearer and (owner := owner_of(token.strip())) in _owners(tokens):
+        exchange.owner = owner
+        return
+    detail = "the bearer token is not valid" if is_bearer else "send a token, as 'Authorization: Bearer TOKEN'"
+    problem = Problem(401, "unauthorized", detail)
+    problem.headers["WWW-Authenticate"] = "Bearer"
+    raise problem
+
+
+@functools.cache
+def _owners(tokens: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(owner_of(token.encode()) for token in tokens)
+
+
+def record(exchange: Exchange, route: str, request_id: bytes, started: float) -> None:
+    seconds, method = time.perf_counter() - started, exchange.method if exchange.method in _METHODS else "other"
+    metrics.count_request(method, route, exchange.status, seconds)
+    log_request(method, route, exchange.status, seconds, request_id.decode())
+
+
+def request_id_of(exchange: Exchange) -> bytes:
     given = exchange.headers.get(b"x-request-id")
     return given if given and _CALLERS_REQUEST_ID.fullmatch(given) else b"%016x" % random.getrandbits(64)
 

@@ -44,7 +44,9 @@ async def infer_graph(request: Request) -> Response:
         task = GraphTask(Path(upload.name), options, form, query.keep)
 
         def work(job: Job) -> Reply:
-            receipt = read_receipt(request, {"model": digest, **options}, True, job) if query.keep else None
+            receipt = (
+                read_receipt(exchange_of(request), {"model": digest, **options}, True, job) if query.keep else None
+            )
             owner = exchange_of(request).owner
             return service.contexts.once(receipt, lambda: _answer(service, task, owner, receipt, job), job)
 

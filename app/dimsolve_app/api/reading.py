@@ -26,6 +26,8 @@ _CONTAINERS_PER_OP = 10
 _LEAST_CONTAINERS = 2_000_000
 _YIELDING_BYTES = 1 << 20
 
+_sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
+
 
 def exchange_of(request: Request) -> Exchange:
     exchange: Exchange = request.scope["exchange"]
@@ -76,7 +78,8 @@ def read_json(body: bytes, settings: Settings, job: Job) -> dict[str, Any]:
 
 def read_ops_document(body: bytes, settings: Settings, job: Job) -> dict[str, Any]:
     document = read_json(body, settings, job)
-    count = sum(len(ops) for ops in (document.get("ops"), document.get("replay")) if type(ops) is list)
+    ops, replay = document.get("ops"), document.get("replay")
+    count = (len(ops) if type(ops) is list else 0) + (len(replay) if type(replay) is list else 0)
     if count > settings.max_ops:
         raise Problem(413, "too_many_ops", f"the request has {count:,} ops, over the limit of {settings.max_ops:,}")
     return document
@@ -116,11 +119,10 @@ def _refuse_constant(name: str) -> NoReturn:
 
 def read_fields(model: type[_Model], fields: Mapping[str, Any], noun: str = "field") -> _Model:
     # pydantic would describe every unknown field, and there may be a million.
-    if unknown := next(([name] for name in fields if name not in model.__pydantic_fields__), None):
-        known = ", ".join(model.__pydantic_fields__)
-        raise Problem(
-            422, "unknown_field", f"there is no {noun} {unknown[0][:60]!r} here; there are: {known or 'none'}"
-        )
+    known = model.__pydantic_fields__
+    if not fields.keys() <= known.keys():
+        unknown, choices = next(name for name in fields if name not in known), ", ".join(known) or "none"
+        raise Problem(422, "unknown_field", f"there is no {noun} {unknown[:60]!r} here; there are: {choices}")
     try:
         return model.model_validate(fields)
     except ValidationError as error:
@@ -149,13 +151,12 @@ def _empty_query(model: type[BaseModel]) -> BaseModel:
     return model()
 
 
-def read_receipt(request: Request, content: Mapping[str, Any], changes: bool, job: Job) -> Receipt | None:
+def read_receipt(exchange: Exchange, content: Mapping[str, Any], changes: bool, job: Job) -> Receipt | None:
     """How to recognise this request again, if it has a key. `if_version` is no part of that.
 
     `Dimsolve-Retry-Key` is for a proxy that repeats requests by itself. It is on every request,
     so it counts only on those that could be applied twice.
     """
-    exchange = exchange_of(request)
     key, seconds = exchange.headers.get(b"idempotency-key"), DAY
     if not key and changes:
         key, seconds = exchange.headers.get(b"dimsolve-retry-key"), _RETRY_KEY_SECONDS
@@ -163,8 +164,8 @@ def read_receipt(request: Request, content: Mapping[str, Any], changes: bool, jo
         return None
     if len(key) > _KEY_BYTES:
         raise Problem(422, "invalid_request", f"an idempotency key has at most {_KEY_BYTES} bytes")
-    job.will_block()
-    fingerprint = hashlib.sha256(json.dumps([request.method, request.scope["path"]]).encode())
+    job.will_store()
+    fingerprint = hashlib.sha256(json.dumps([exchange.method, exchange.path]).encode())
     for name, value in sorted(content.items()):
         if name != "if_version":
             is_batch = name == "ops" and isinstance(value, list)
@@ -175,6 +176,6 @@ def read_receipt(request: Request, content: Mapping[str, Any], changes: bool, jo
 
 def _canonical(value: Any) -> bytes:
     try:
-        return json.dumps(value, sort_keys=True).encode() + b"\n"
+        return _sorted_json(value).encode() + b"\n"
     except RecursionError:
         raise Problem(422, "nested_too_deep", "the body's JSON is nested too deep") from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -12,23 +13,30 @@ from starlette.responses import Response
 from dimsolve import Context
 from dimsolve_app.api import schemas
 from dimsolve_app.api import unstored_schemas as bodies
+from dimsolve_app.api.gate import Exchange
 from dimsolve_app.api.reading import exchange_of, read_body, read_fields, read_ops_document, read_query
 from dimsolve_app.api.routes import JSON, TEXT, Endpoint, Route, prefers_text
-from dimsolve_app.api.service import service_of
+from dimsolve_app.api.service import Service, service_of
 from dimsolve_app.engine.batch import Batch, to_json
 from dimsolve_app.engine.jobs import Job
+from dimsolve_app.storage.records import Reply
 
 _Body = TypeVar("_Body", bound=BaseModel)
 _Position = TypeVar("_Position", bound=bodies.Position)
 
 
 async def run_ops(request: Request) -> Response:
-    contexts, owner = service_of(request).unstored, exchange_of(request).owner
-
-    def answer(fields: bodies.UnstoredOpsRequest, size: int, job: Job) -> str:
-        return contexts.run(owner, fields, Batch(fields.ops, size, bool(fields.atomic)), job)
-
+    answer = functools.partial(_run, service_of(request), exchange_of(request).owner)
     return await _respond(request, bodies.UnstoredOpsRequest, answer)
+
+
+def run_ops_at_once(service: Service, exchange: Exchange, body: bytes, job: Job) -> Reply:
+    fields = read_fields(bodies.UnstoredOpsRequest, read_ops_document(body, service.settings, job))
+    return Reply(200, _run(service, exchange.owner, fields, len(body), job).encode())
+
+
+def _run(service: Service, owner: str, fields: bodies.UnstoredOpsRequest, size: int, job: Job) -> str:
+    return service.unstored.run(owner, fields, Batch(fields.ops, size, bool(fields.atomic)), job)
 
 
 async def describe(request: Request) -> Response:

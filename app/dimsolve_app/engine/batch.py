@@ -19,7 +19,7 @@ from dimsolve_app.logs import log_hard_op
 from dimsolve_app.problems import invalid, unavailable
 from dimsolve_app.storage.records import LoggedOp
 
-to_json = json.JSONEncoder(separators=(",", ":")).encode
+to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 _CHANGING = frozenset(name for name, op in OPS.items() if op.kind != "question")
 
@@ -32,7 +32,9 @@ class Batch:
         self.size = size
         self.atomic = atomic
         self.if_version = if_version
-        self.may_change = any(type(op) is dict and type(name := op.get("op")) is str and name in _CHANGING for op in ops)
+        self.may_change = any(
+            type(op) is dict and type(name := op.get("op")) is str and name in _CHANGING for op in ops
+        )
 
 
 class Outcome(NamedTuple):

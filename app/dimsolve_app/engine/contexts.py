@@ -17,12 +17,12 @@ from dimsolve_app.engine.batch import Batch, Outcome, logged_ops_of, replay, run
 from dimsolve_app.engine.cache import ContextCache, LiveCopy
 from dimsolve_app.engine.copies import Copies
 from dimsolve_app.engine.expiry import Expiry
-from dimsolve_app.engine.jobs import Job
+from dimsolve_app.engine.jobs import Job, NeedsThread
 from dimsolve_app.engine.writer import Render, Writer, new_stamp
 from dimsolve_app.problems import Problem, context_not_found, invalid
 from dimsolve_app.settings import Settings
-from dimsolve_app.storage.database import Database
-from dimsolve_app.storage.heads import head_reader
+from dimsolve_app.storage.database import Database, ImpatientSqlite
+from dimsolve_app.storage.heads import PostgresHeads, SqliteHeads
 from dimsolve_app.storage.records import Head, LoggedOp, Receipt, Reply, encode_change
 from dimsolve_app.storage.store import KeyTaken, Store
 
@@ -38,12 +38,14 @@ class Origin(NamedTuple):
 
 
 class Contexts:
-    """Methods that take a job may block. The others are for the event loop."""
+    """Methods that take a job block only as it allows. The others are for the event loop."""
 
     def __init__(self, settings: Settings) -> None:
         self._limits = settings.limits
         self._database = Database(settings.database_url)
-        self._heads = head_reader(self._database)
+        impatient = ImpatientSqlite(settings.database_url) if self._database.is_sqlite else None
+        self._heads = SqliteHeads(self._database, impatient) if impatient else PostgresHeads(self._database)
+        self._impatient_store = Store(impatient) if impatient else None
         self._store = Store(self._database)
         self._cache = ContextCache(settings.cache_contexts, settings.cache_bytes)
         self._copies = Copies(self._store, self._cache, self._limits)
@@ -53,11 +55,23 @@ class Contexts:
 
     async def find(self, context_id: str, owner: str) -> Head | None:
         """The context's head as of now, if it is this owner's."""
-        head = await self._heads.read(context_id) if _ID.fullmatch(context_id) else None
-        if head is None or not self._is_visible(head, owner):
-            return None
-        self.expiry.note_use(head)
-        return head
+        return self._used(await self._heads.read(context_id), owner) if _ID.fullmatch(context_id) else None
+
+    def apply_at_once(
+        self, context_id: str, owner: str, batch: Batch, render: Render, receipt: Receipt | None, job: Job
+    ) -> Reply:
+        """`find`, `once` and `apply`, on the event loop. After any exception, those can still be given the request.
+
+        So a change needs a receipt. A repeat is not looked for, since it fails when its key is stored.
+        """
+        store = self._impatient_store
+        if store is None or batch.may_change != (receipt is not None):
+            raise NeedsThread
+        if (head := self._used(store.head(context_id), owner)) is None:
+            raise context_not_found()
+        if batch.may_change:
+            return self._writer.change_at_once(store, head, batch, render, receipt, job)
+        return self._writer.ask(head, batch, render, job)
 
     async def check_database(self) -> None:
         await self._heads.read("")
@@ -158,6 +172,12 @@ class Contexts:
         if head is None or not self._is_visible(head, owner):
             raise context_not_found()
         self._store.touch(context_id)
+        return head
+
+    def _used(self, head: Head | None, owner: str) -> Head | None:
+        if head is None or not self._is_visible(head, owner):
+            return None
+        self.expiry.note_use(head)
         return head
 
     def _is_visible(self, head: Head, owner: str) -> bool:

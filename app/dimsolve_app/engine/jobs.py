@@ -28,7 +28,7 @@ from dimsolve_app.workers.smt import SmtWorkers
 _Answer = TypeVar("_Answer")
 
 _INLINE_SECONDS = 0.004
-_INLINE_BYTES = 4096  # parsing cannot be interrupted, and this much takes about as long
+INLINE_BYTES = 4096  # parsing cannot be interrupted, and this much takes about as long
 _SMALL_BYTES = 64 * 1024
 _SLICE_SECONDS = 0.01
 _LONG_SECONDS = 0.25
@@ -42,8 +42,9 @@ class NeedsThread(Exception):
 class Job:
     """One try at a request's work, on the event loop."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, may_store: bool = False) -> None:
         self.settings = settings
+        self._may_store = may_store
         self.lost_smt_answer = False  # Z3 ran out of time or died, so a result may be weaker than it could be
         self.decided: collections.defaultdict[str, int] = collections.defaultdict(int)
         self._next_look = time.monotonic() + _INLINE_SECONDS
@@ -52,6 +53,11 @@ class Job:
     def will_block(self) -> None:
         """Call before anything that waits or has an effect: work on the loop ends here, to be redone on a thread."""
         raise NeedsThread
+
+    def will_store(self) -> None:
+        """As `will_block`, before a write to the database."""
+        if not self._may_store:
+            self.will_block()
 
     def tick(self) -> None:
         """Call often while computing or waiting. It raises when the job is to end."""
@@ -185,7 +191,7 @@ class Jobs:
 
     async def run(self, work: Callable[[Job], _Answer], size: int, hangup: Callable[[], Awaitable[object]]) -> _Answer:
         """`work`'s answer. It may be started twice. `size` is its input's; `hangup` ends if the client leaves."""
-        if size <= _INLINE_BYTES:
+        if size <= INLINE_BYTES:
             try:
                 return Job(self._settings).perform(work)
             except NeedsThread:

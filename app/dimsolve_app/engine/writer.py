@@ -20,7 +20,7 @@ from dimsolve_app import metrics
 from dimsolve_app.engine.batch import Batch, Outcome, run_batch
 from dimsolve_app.engine.cache import LiveCopy
 from dimsolve_app.engine.copies import Copies, mark_as_of
-from dimsolve_app.engine.jobs import Job
+from dimsolve_app.engine.jobs import Job, NeedsThread
 from dimsolve_app.problems import Problem, context_not_found
 from dimsolve_app.storage.records import Head, Receipt, Reply, encode_change
 from dimsolve_app.storage.store import Store
@@ -65,7 +65,7 @@ class Writer:
                 started = time.monotonic()
                 with self._copies.borrow(head, job) as copy:
                     try:
-                        reply = self._try(context_id, copy, batch, render, writer, receipt, job)
+                        reply = _try(self._store, context_id, copy, batch, render, writer, receipt, job)
                         reservations.pop_all()  # the append ended them
                         return reply
                     except _Undo as undone:
@@ -76,35 +76,20 @@ class Writer:
                 reservations.callback(self._store.reserve, context_id, writer, seconds=0)
                 head = self._head(context_id)
 
+    def change_at_once(
+        self, store: Store, head: Head, batch: Batch, render: Render, receipt: Receipt | None, job: Job
+    ) -> Reply:
+        """One try of `change`, through a store that waits for nobody. It leaves a refusal or a lost race to that."""
+        with self._copies.borrow(head, job) as copy:
+            try:
+                return _try(store, head.id, copy, batch, render, new_stamp(), receipt, job)
+            except _Undo:
+                raise NeedsThread from None
+
     def keep(self, receipt: Receipt | None, reply: Reply) -> Reply:
         """Store the reply to a request that changed nothing."""
         if receipt is not None:
             self._store.keep_reply(receipt, reply)
-        return reply
-
-    def _try(
-        self,
-        context_id: str,
-        copy: LiveCopy,
-        batch: Batch,
-        render: Render,
-        writer: str,
-        receipt: Receipt | None,
-        job: Job,
-    ) -> Reply:
-        _check_version(copy, batch)
-        copy.asked_bytes += batch.size
-        with solver_of(copy.context).atomic():
-            outcome = run_batch(copy.context, batch, job)
-            if not outcome.accepted:
-                raise _Undo(_reply(copy.version, outcome, render))
-            change = encode_change(copy.version + 1, new_stamp(), outcome.accepted)
-            reply = _reply(change.version, outcome, render)
-            job.will_block()
-            if not self._store.append(context_id, copy.stamp, change, writer, receipt, reply):
-                raise _Undo(None)
-        mark_as_of(copy, change)
-        copy.asked_bytes -= min(batch.size, len(change.ops))  # now counted as log
         return reply
 
     def _head(self, context_id: str) -> Head:
@@ -129,6 +114,32 @@ class Writer:
             yield
         finally:
             turn.release()
+
+
+def _try(
+    store: Store,
+    context_id: str,
+    copy: LiveCopy,
+    batch: Batch,
+    render: Render,
+    writer: str,
+    receipt: Receipt | None,
+    job: Job,
+) -> Reply:
+    _check_version(copy, batch)
+    copy.asked_bytes += batch.size
+    with solver_of(copy.context).atomic():
+        outcome = run_batch(copy.context, batch, job)
+        if not outcome.accepted:
+            raise _Undo(_reply(copy.version, outcome, render))
+        change = encode_change(copy.version + 1, new_stamp(), outcome.accepted)
+        reply = _reply(change.version, outcome, render)
+        job.will_store()
+        if not store.append(context_id, copy.stamp, change, writer, receipt, reply):
+            raise _Undo(None)
+    mark_as_of(copy, change)
+    copy.asked_bytes -= min(batch.size, len(change.ops))  # now counted as log
+    return reply
 
 
 def _check_version(copy: LiveCopy, batch: Batch) -> None:

@@ -30,6 +30,7 @@ _POSTGRES_DEFAULTS = {
     "keepalives_interval": "1",
     "tcp_user_timeout": str(2 * WAIT_SECONDS * 1000),
 }
+_SQLITE_PRAGMAS = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON"
 _WRITE_TIMEOUTS = f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s'; SET LOCAL idle_in_transaction_session_timeout = '30s'"
 
 
@@ -44,7 +45,7 @@ class DuplicateKey(Exception):
 class Session:
     """One transaction."""
 
-    def __init__(self, database: Database, cursor: DBAPICursor) -> None:
+    def __init__(self, database: Database, cursor: DBAPICursor | sqlite3.Cursor) -> None:
         self._database = database
         self._cursor = cursor
 
@@ -154,6 +155,35 @@ class Database:
             self._sqlite_writer.release()
 
 
+class ImpatientSqlite(Database):
+    """One more connection, for the event loop alone. It is unavailable whenever it would have to wait for a lock."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__(url)
+        self.prepare()
+        self._engine.dispose()
+        self._connection = sqlite3.connect(self.url.database or "", timeout=WAIT_SECONDS)
+        self._connection.executescript(f"{_SQLITE_PRAGMAS}; PRAGMA busy_timeout = 0")
+
+    def read(self, query: ClauseElement, /, **values: Any) -> Sequence[Any]:
+        text, constants = self.compiled(query)
+        try:
+            return self._connection.execute(text, constants | values).fetchall()
+        except sqlite3.Error as error:
+            raise DatabaseUnavailable(str(error)) from error
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[Session]:
+        try:
+            with self._connection:
+                yield Session(self, self._connection.cursor())
+        except sqlite3.Error as error:
+            raise DatabaseUnavailable(str(error)) from error
+
+    def close(self) -> None:
+        self._connection.close()
+
+
 def _pooled_engine(url: sqlalchemy.URL, **options: object) -> Engine:
     return sqlalchemy.create_engine(
         url,
@@ -171,6 +201,6 @@ def _sqlite_engine(url: sqlalchemy.URL) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
-        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
+        connection.executescript(_SQLITE_PRAGMAS)
 
     return engine

@@ -10,10 +10,9 @@ import asyncio
 import contextlib
 import os
 import socket
-import sqlite3
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
-from dimsolve_app.storage.database import WAIT_SECONDS, Database, DatabaseUnavailable
+from dimsolve_app.storage.database import WAIT_SECONDS, Database, DatabaseUnavailable, ImpatientSqlite
 from dimsolve_app.storage.records import Head
 from dimsolve_app.storage.store import HEAD_QUERY, Store
 
@@ -23,37 +22,25 @@ if TYPE_CHECKING:
 _POSTGRES_CONNECTIONS = 4
 
 
-class HeadReader(Protocol):
-    async def read(self, context_id: str) -> Head | None: ...
-
-    async def close(self) -> None: ...
-
-
-def head_reader(database: Database) -> HeadReader:
-    return _SqliteHeads(database) if database.is_sqlite else _PostgresHeads(database)
-
-
-class _SqliteHeads:
+class SqliteHeads:
     """In WAL mode a read takes microseconds and waits for no writer, so it runs on the loop itself."""
 
-    def __init__(self, database: Database) -> None:
-        database.prepare()
+    def __init__(self, database: Database, impatient: ImpatientSqlite) -> None:
         self._store = Store(database)
-        self._query = database.compiled(HEAD_QUERY)[0]
-        self._connection = sqlite3.connect(database.url.database or "", timeout=0)
+        self._impatient = impatient
+        self._impatient_store = Store(impatient)
 
     async def read(self, context_id: str) -> Head | None:
         try:
-            rows = self._connection.execute(self._query, {"context": context_id}).fetchall()
-        except sqlite3.Error:  # busy, as while the log is recovered after a crash: wait where waiting does no harm
+            return self._impatient_store.head(context_id)
+        except DatabaseUnavailable:  # busy, as while the log is recovered after a crash: wait where that does no harm
             return await asyncio.to_thread(self._store.head, context_id)
-        return Head(*rows[0]) if rows else None
 
     async def close(self) -> None:
-        self._connection.close()
+        self._impatient.close()
 
 
-class _PostgresHeads:
+class PostgresHeads:
     def __init__(self, database: Database) -> None:
         import psycopg  # slow to load, and SQLite is the default
 

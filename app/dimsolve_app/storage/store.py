@@ -1,4 +1,4 @@
-"""Every query and transaction. Each call blocks, so none is made on the event loop."""
+"""Every query and transaction. Each call blocks for as long as its database does."""
 
 from __future__ import annotations
 

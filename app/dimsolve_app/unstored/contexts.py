@@ -60,10 +60,10 @@ class UnstoredContexts:
     def run(self, owner: str, position: Position, batch: Batch, job: Job) -> str:
         with self._arriving(owner, position, job) as (cursor, start):
             walk = _Walk(self._answers, start, job)
-            results = walk.recall_all(batch) or self._solve(cursor, walk := _Walk(self._answers, start, job), batch)
+            results = walk.recall_all(batch) or self._solve(cursor, walk, batch)
             cursor.state = walk.state
             members = f'"state":"{walk.state.name}","results":[{",".join(results)}]'
-            if ahead := self._read_ahead(cursor):
+            if not walk.misses and (ahead := self._read_ahead(cursor)):  # a miss shows a compile that is new here
                 members += f',"ahead":[{",".join(ahead)}]'
         walk.count()
         return f'{{{members},"cut_short":true}}' if walk.cut_short else f"{{{members}}}"
@@ -97,7 +97,7 @@ class UnstoredContexts:
         cursor = self._cursor(owner, position)
         is_known = position.state is not None
         try:
-            yield cursor, self._after_replay(cursor, position, job)
+            yield cursor, self._after_replay(cursor, position, job) if position.replay else cursor.state
             is_known |= keep
         except Exception as error:
             if not isinstance(error, NeedsThread | Problem | InvalidInput):  # a bug may have left it half changed
@@ -181,28 +181,29 @@ class _Walk(Performer):
         self.state = start
         self._answers = answers
         self._hits = self.misses = 0
+        self._texts: dict[int, str] = {}  # by the op's id
 
     def recall_all(self, batch: Batch) -> list[str]:
         """Every result, or none if the solver is needed for any."""
-        results, start = [], self.state
+        results, state = [], self.state
         for document in batch.ops:
             self.job.tick()
-            text = _text(document)
-            answer, next_state = self._answers.recall(self.state.name, text)
+            text = self._texts[id(document)] = _text(document)
+            answer, next_state = self._answers.recall(state.name, text)
             if answer is None:
                 return []
             results.append(answer.text)
             if next_state is not None:
-                self.state = self.state.after(document, text, answer.verified)
+                state = state.after(document, text, answer.verified)
             elif batch.atomic and not answer.ok:
                 if len(results) < len(batch.ops):
                     return []  # the ops after it have yet to be checked
-                self.state = start
-        self._hits = len(results)
+                state = self.state
+        self.state, self._hits = state, len(results)
         return results
 
     def perform(self, context: Context, op: Op, arguments: dict[str, Any], document: dict[str, Any]) -> Answer:
-        text, before = _text(document), self.state
+        text, before = self._texts.get(id(document)) or _text(document), self.state
         if op.kind == "question" and (known := self._answers.recall(before.name, text).answer):
             self._hits += 1
             return known

@@ -13,7 +13,8 @@ import selectors
 import socket
 import ssl
 import urllib.parse
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import httptools
 
@@ -22,6 +23,7 @@ from dimsolve.errors import InvalidInput
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # neither needs a descriptor of its own
 _PORTS = {"http": 80, "https": 443}
 _READ_BYTES = 64 * 1024
+_HUNG_UP = contextlib.suppress(BrokenPipeError, ConnectionResetError)
 
 NETWORK_ERRORS = (OSError, httptools.HttpParserError, httptools.HttpParserUpgrade)
 
@@ -71,20 +73,23 @@ def _tls() -> ssl.SSLContext:
     return ssl.create_default_context()
 
 
-@dataclass(slots=True)
-class Response:
-    """A reply as it arrives. The `on_` methods are the parser's callbacks."""
+class Response(NamedTuple):
+    status: int
+    headers: dict[bytes, bytes]
+    body: bytes
 
-    status: int = 0
-    headers: dict[bytes, bytes] = field(default_factory=dict)
-    body: bytearray = field(default_factory=bytearray)
-    is_complete: bool = False
+
+class _Arriving:
+    """The parts of a reply so far. The `on_` methods are the parser's callbacks."""
+
+    def __init__(self) -> None:
+        self.headers: dict[bytes, bytes] = {}
+        self.chunks: list[bytes] = []
+        self.on_body = self.chunks.append
+        self.is_complete = False
 
     def on_header(self, name: bytes, value: bytes) -> None:
         self.headers[name.lower()] = value
-
-    def on_body(self, chunk: bytes) -> None:
-        self.body += chunk
 
     def on_message_complete(self) -> None:
         self.is_complete = True
@@ -97,6 +102,8 @@ class Channel:
         self._socket = connected
         self._socket.settimeout(seconds)
         self._process = os.getpid()
+        self._arriving = _Arriving()
+        self._parser = httptools.HttpResponseParser(self._arriving)
         self._selector = _Selector()
         self._selector.register(connected, selectors.EVENT_READ)
 
@@ -109,7 +116,7 @@ class Channel:
 
     def exchange(self, request: bytes) -> Response:
         try:
-            with contextlib.suppress(BrokenPipeError, ConnectionResetError):  # a refusal may already be waiting
+            with _HUNG_UP:  # a refusal may already be waiting
                 self._socket.sendall(request)
             return self._receive()
         except BaseException:  # a reply that came later would pass for that of the next request
@@ -122,12 +129,13 @@ class Channel:
     __del__ = close
 
     def _receive(self) -> Response:
-        response = Response()
-        parser = httptools.HttpResponseParser(response)
-        while not response.is_complete and (data := self._socket.recv(_READ_BYTES)):
+        arriving, parser = self._arriving, self._parser
+        arriving.headers, arriving.is_complete = {}, False
+        while not arriving.is_complete and (data := self._socket.recv(_READ_BYTES)):
             parser.feed_data(data)
-        response.status = parser.get_status_code()
-        if not response.is_complete:
+        response = Response(parser.get_status_code(), arriving.headers, b"".join(arriving.chunks))
+        arriving.chunks.clear()
+        if not arriving.is_complete:
             self.close()
             if not response.body or response.headers.keys() & {b"content-length", b"transfer-encoding"}:
                 raise ConnectionResetError("the connection was closed before the whole reply came")

@@ -27,6 +27,8 @@ if TYPE_CHECKING:  # the op methods are made at run time, with the signatures of
 else:
     _Signatures = object
 
+_read = json.JSONDecoder().raw_decode
+
 
 class Sent:
     """Ops on their way to the service, each as JSON text and as read back from that text."""
@@ -35,7 +37,7 @@ class Sent:
 
     def __init__(self, texts: list[str], atomic: bool = False, if_version: int | None = None) -> None:
         self.texts = texts
-        self.ops: list[Json] = [json.loads(text) for text in texts]
+        self.ops: list[Json] = [_read(text)[0] for text in texts]
         self.atomic = atomic
         self.if_version = if_version
 

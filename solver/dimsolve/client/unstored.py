@@ -74,6 +74,8 @@ class UnstoredContext(RemoteContext):
 
     def _known_results(self, sent: Sent) -> tuple[list[Json], str | None] | None:
         """The results and the state after them, if they can be had with no request."""
+        if self._here not in self._ahead and sent.ops:
+            return (foreseen, None) if (foreseen := self._foreseen(sent)) else None
         results: list[Any] = []
         state = self._here
         for op in sent.ops:
