@@ -2,6 +2,7 @@
 
 The service has its default settings, request log included, and listens on loopback. Times are by the wall clock,
 since waiting is part of a round trip. The exit status is 1 if a target is missed or a verdict is not the library's.
+The targets are against TVM asked thoroughly. `python clients/cpp/check.py replay` times the C++ client.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from typing import NamedTuple
 import dimsolve
 from benchmarks.compiles import compiles, fields, measure
 from benchmarks.peers import Tvm
+from benchmarks.thorough_tvm import ThoroughTvm
 from dimsolve.client import Client
 from dimsolve_app.settings import Settings
 from tests.service.processes import Service
@@ -76,16 +78,22 @@ def rows():
 
 
 def speed():
-    tvm = apart(measure, Tvm, True).seconds if importlib.util.find_spec(Tvm.module) else None
-    print("| client | requests | time | times as fast as TVM | target | other verdicts |\n| --- |" + " ---: |" * 5)
-    print(f"| TVM, in process | | {tvm:.2f} s | 1.0 | | |" if tvm else "| TVM is not installed | | | | | |")
+    peers = (ThoroughTvm, Tvm) if importlib.util.find_spec(Tvm.module) else ()
+    runs = [apart(measure, peer, True) for peer in peers]
+    print("| client | requests | time | times as fast as TVM: thorough, plain | target | other verdicts |")
+    print("| --- |" + " ---: |" * 5)
+    for run in runs:
+        print(f"| {run.title}, in process, deciding {run.decided:,} checks | | {run.seconds:.2f} s | | | {run.wrong} |")
+    if not runs:
+        print("| TVM is not installed | | | | | |")
     met, library = True, None
     for title, run, requests, target in rows():
         library = library or run
         differing = sum(ours != theirs for ours, theirs in zip(run.verdicts, library.verdicts, strict=True))
-        ratio = f"{tvm / run.seconds:.1f}" if tvm else ""
-        print(f"| {title} | {requests:,} | {run.seconds:.2f} s | {ratio} | {target or ''} | {differing} |", flush=True)
-        met &= not differing and not (tvm and target and tvm / run.seconds < target)
+        ratios = [peer.seconds / run.seconds for peer in runs]
+        shown = ", ".join(f"{ratio:.1f}" for ratio in ratios)
+        print(f"| {title} | {requests:,} | {run.seconds:.2f} s | {shown} | {target or ''} | {differing} |", flush=True)
+        met &= not differing and not (ratios and target and ratios[0] < target)
     return met
 
 
