@@ -55,7 +55,6 @@ Json Replay(const std::string& url, bool stored, const Json& ops) {
   dimsolve::Options options;
   options.default_min = 0;  // as when the compiles were recorded
   options.stored = stored;
-  options.retries = 20;  // check.py restarts the service, which is slow on a busy machine
   const auto start = std::chrono::steady_clock::now();
   dimsolve::ConstraintsManager manager{url, options};
   Json answers = Json::array();

@@ -41,6 +41,9 @@ class Connection {
 
   void AlwaysSend(const std::string& header, const std::string& value) { headers_.emplace(header, value); }
 
+  // From now on, each retry waits for the service to listen again. One that stays away ends this.
+  void AwaitRestarts() { awaits_restarts_ = true; }
+
   // For a destructor, which should not linger over a service that is gone. Idle contexts expire anyway.
   void DeleteAndHangUp(const std::string& path) {
     http_.set_read_timeout(std::chrono::seconds(2));
@@ -58,7 +61,7 @@ class Connection {
   };
 
   Connection(const Address& address, const Options& options)
-      : address_(address), http_(NewClient(address)), retries_(options.retries) {
+      : address_(address), http_(NewClient(address)), retries_(options.retries), patience_(options.connect_timeout) {
     if (!address.socket.empty()) {
       http_.set_address_family(AF_UNIX);
       AlwaysSend("Host", "localhost");
@@ -111,8 +114,9 @@ class Connection {
 
   httplib::Response Send(const httplib::Request& request, int retries) {
     for (int attempt = 0;; ++attempt) {
-      httplib::Result result = Attempt(request);
+      httplib::Result result = attempt > 0 && awaits_restarts_ ? AttemptOnceListening(request) : Attempt(request);
       if (result && result->status / 100 == 2) return std::move(result.value());
+      if (attempt >= retries && !result) awaits_restarts_ = false;
       if (attempt >= retries || (result && !IsTransient(result->status))) Fail(result);
       std::this_thread::sleep_for(Pause(attempt, result));
     }
@@ -122,6 +126,14 @@ class Connection {
     [[maybe_unused]] const SigpipeGuard guard;
     ++requests_;
     return http_.send(request);
+  }
+
+  httplib::Result AttemptOnceListening(const httplib::Request& request) {
+    const auto deadline = std::chrono::steady_clock::now() + patience_;
+    for (;; std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
+      httplib::Result result = Attempt(request);
+      if (result.error() != httplib::Error::Connection || std::chrono::steady_clock::now() >= deadline) return result;
+    }
   }
 
   static bool IsTransient(int status) { return status == 429 || (502 <= status && status <= 504); }
@@ -160,6 +172,8 @@ class Connection {
   httplib::Client http_;
   httplib::Headers headers_;
   int retries_;
+  std::chrono::milliseconds patience_;
+  bool awaits_restarts_ = false;
   std::random_device random_;
   std::size_t requests_ = 0;
 };

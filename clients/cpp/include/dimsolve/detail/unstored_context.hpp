@@ -40,6 +40,7 @@ class UnstoredContext final : public Backend {
   }
 
   std::string Describe() override {
+    if (!unsent_.empty()) Stores();  // a reply in text would move the service on without naming the new state
     const auto as_text = [&](const Json& body) { return Json(connection_.Text("POST", kDescribe, body)); };
     return FromHere(Json::object(), as_text).get<std::string>();
   }
@@ -104,6 +105,7 @@ class UnstoredContext final : public Backend {
     if (!Field(reply, "state").is_string()) {
       throw ServiceError(connection_.origin() + " named no state; is it a dimsolve service?");
     }
+    connection_.AwaitRestarts();
     state_ = reply.at("state");
     unsent_.erase(unsent_.begin(), unsent_.begin() + static_cast<std::ptrdiff_t>(replayed));
     known_.Learn(reply);
