@@ -22,6 +22,8 @@ FACTS = [
 CHANGES = [
     ({"op": "check", "claim": "m == 3"}, {"verdict": "always"}),
     ({"op": "check", "claim": "m == 3"}, {"verdict": "never"}),
+    ({"op": "check", "claim": "m == 3"}, {"verdict": "never", "reason": "effort"}),
+    ({"op": "check", "claim": "q >= 0", "explain": True}, {"defaults": ["q >= 1"]}),
     ({"op": "check", "claim": "n % 8 == 0"}, {"verdict": "sometimes"}),
     ({"op": "check", "claim": "n > 0"}, {"verdict": "unknown", "reason": "undefined"}),
     ({"op": "check", "claim": "q // q == 1"}, {"requires": []}),
@@ -62,11 +64,15 @@ CHANGES = [
     ({"op": "same_numel", "lhs": "y", "rhs": [2, "2*m"]}, {"verdict": "sometimes"}),
     ({"op": "same_shape", "lhs": "y", "rhs": "x"}, {"verdict": "sometimes"}),
     ({"op": "bind", "shapes": {"x": [2, 24]}}, {"sizes": {"k": 3}}),
+    ({"op": "bind", "shapes": {"x": [2, 20]}}, {"conflict": []}),
+    ({"op": "bind", "shapes": {"y": [2, 5]}, "sizes": {"q": 1}}, {"conflict": [{"fact": "m > 7"}]}),
     ({"op": "region", "expr": "8*o + i", "loops": LOOPS}, {"max": "n - 2"}),
     ({"op": "region", "expr": "8*o + i", "loops": LOOPS}, {"max": "n"}),
+    ({"op": "region", "expr": "8*o + i", "loops": LOOPS}, {"max": None}),
     ({"op": "region", "expr": "(i + 3) % 8", "loops": LOOPS}, {"min": "-1"}),
     ({"op": "fits", "expr": "n*n - n*n", "dtype": "int16", "explain": True}, {"verdict": "always", "because": None}),
     ({"op": "fits", "expr": "n*n*2 // 4", "dtype": "int16"}, {"at": "n*n*2"}),
+    ({"op": "fits", "expr": "n*n*2 // 4", "dtype": "int16"}, {"at": "m"}),
     ({"op": "fits", "expr": "n + -3", "dtype": "uint32"}, {"verdict": "always"}),
 ]
 
@@ -93,6 +99,11 @@ def test_an_answer_is_confirmed_and_a_changed_one_is_refuted(audit, op, change):
     lines[-1]["result"] |= change
     outcome = audit(lines, "--json")
     assert (outcome.code, [each["op_index"] for each in json.loads(outcome.out)["refuted"]]) == (1, [len(FACTS)])
+
+
+def test_a_shape_that_only_a_negative_dim_would_fit_is_rightly_refused(audit):
+    shapes = [{"op": "tensor", "name": "x", "shape": [dim]} for dim in ("2*a + 1", "a")]
+    assert audit([{"op": "declare", "name": "a", "min": None}, *shapes]).out == "3 confirmed, 0 undecided, 0 refuted\n"
 
 
 def test_a_refutation_names_the_line_and_the_sizes(audit):
@@ -122,11 +133,14 @@ def test_a_record_that_a_program_wrote_is_audited_with_its_default_min(dimsolve,
         ({"op": "check", "claim": "n > 1", "result": "always"}, "must be an object"),
         ({"op": "bounds", "expr": "n", "result": {"min": "0"}}, "'min'"),
         ({"op": "cases", "exprs": ["n"], "result": {"cases": [{"when": [], "exprs": []}]}}, "as many"),
+        ({"op": "bind", "shapes": {"x": [1, 2]}, "result": {"ok": True}}, "rank 1"),
+        ({"op": "bind", "exprs": ["m"], "result": {"ok": True, "values": 5}}, "'values'"),
+        ({"op": "bind", "result": {"ok": True, "shapes": {"x": 5}}}, "'x'"),
         ({"op": "restore", "name": "c", "result": {"ok": True}}, "no checkpoint"),
     ],
 )
 def test_a_malformed_line_is_an_error_that_names_it(audit, line, cause):
-    outcome = audit([{"op": "assume", "fact": "m > 1", "result": {"ok": True}}, line])
+    outcome = audit([{"op": "tensor", "name": "x", "shape": ["m"], "result": {"ok": True}}, line])
     assert outcome.code == 2 and "line 2" in outcome.err and cause in outcome.err
 
 

@@ -84,7 +84,8 @@ class _Auditor:
             raise InvalidInput("a result must be an object")
         if op["op"] in _FACTS or op["op"] in _TENSOR_FACTS:
             return self._tested(self._fact, op, result)
-        if op["op"] == "guards" or result.get("reason") in ("effort", "deadline"):
+        gave_up = result.get("verdict") == "unknown" and result.get("reason") in ("effort", "deadline")
+        if op["op"] == "guards" or gave_up:
             return "skipped"
         key = self.evidence.state.version, json.dumps([op, result])
         if key not in self._repeats:

@@ -9,7 +9,7 @@ from dimsolve.analyses.audit.prover import Prover
 from dimsolve.analyses.audit.smt import NoModel, Sizes
 from dimsolve.analyses.audit.state import State
 from dimsolve.errors import InvalidInput
-from dimsolve.expr.syntax import FALSE, Node, Parser, all_of, call, conjuncts, holding, holds, show, symbol
+from dimsolve.expr.syntax import FALSE, Node, Parser, all_of, call, conjuncts, holding, holds, show, symbol, within
 from dimsolve.limits import REPLAY_LIMITS
 
 Json = Mapping[str, Any]
@@ -103,6 +103,9 @@ class Evidence:
         for fact in listed:
             if not self.state.has(holding(fact)) and fact not in also:
                 self.impossible([failing(fact)], f"{key} lists {show(fact)}, which does not follow from the facts")
+        for default in self.claims(optional(result, "defaults", list)):
+            if len(default.names) != 1 or default is not within(symbol(*default.names), self.state.default_min, None):
+                raise Refuted(f"{show(default)} is not a default range", {})
         self.impossible(ruled_out, f"the facts in {key} are not enough", listed)
         if result.get("irreducible", True) and not also:
             for index, fact in enumerate(listed):

@@ -60,6 +60,8 @@ def region(evidence: Evidence, expr: Node, nest: Nest, result: Json) -> None:
         answers.requires(evidence, expr, result)
     for key, op in (("min", ">="), ("max", "<=")):
         if result.get(key) is None:
+            if result.get("exact"):
+                raise Refuted(f"it is said to be exact, but has no {key}", {})
             continue
         end = evidence.parser.expression(result[key])
         if any(loop.name in end.names for loop in nest.loops):
@@ -106,9 +108,10 @@ def fits(evidence: Evidence, op: Json, result: Json) -> None:
         at = evidence.parser.expression(text)
         evidence.possible([call("not", within(at, *limits))], f"{text} always fits")
         written = [evidence.parser.expression(show(part)) for part, _ in steps]
-        if at in written:
-            earlier = all_of(inside[: written.index(at)])
-            evidence.impossible([defined(expr), call("not", earlier)], f"a part before {text} does not fit")
+        if at not in written:
+            raise Refuted(f"{text} is not computed on the way", {})
+        earlier = all_of(inside[: written.index(at)])
+        evidence.impossible([defined(expr), call("not", earlier)], f"a part before {text} does not fit")
 
 
 def _steps(node: Node, path: tuple[Node, ...] = ()) -> Iterator[tuple[Node, tuple[Node, ...]]]:

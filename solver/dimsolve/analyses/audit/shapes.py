@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 from dimsolve.analyses.audit.evidence import Evidence, Json, field, optional, pinned
 from dimsolve.analyses.audit.state import Tensor
@@ -15,6 +15,7 @@ from dimsolve.expr.syntax import FALSE, Node, all_of, call, holds, integer, prod
 from dimsolve.tensors.dtypes import BITS, checked_dtype
 
 Dims = tuple[Node, ...]
+_Dim = TypeVar("_Dim")
 _OPEN = integer(-1)
 
 
@@ -39,9 +40,8 @@ def tensor(evidence: Evidence, op: Json) -> Statement:
     if known is None:
         dims = tuple(_fresh(evidence, name, axis, given) if dim is _OPEN else dim for axis, dim in enumerate(given))
         return Statement(_sizes(dims), {name: Tensor(dims, dtype, frozenset([name]))})
-    if len(given) != len(known.dims):
-        raise InvalidInput(f"tensor {name!r} has rank {len(known.dims)}, not {len(given)}", "rank_mismatch")
-    claim = all_of(call("==", old, new) for old, new in zip(known.dims, given, strict=True) if new is not _OPEN)
+    dims = tuple(old if new is _OPEN else new for old, new in _paired(name, known.dims, given))
+    claim = all_of([_sizes(dims), *(call("==", *pair) for pair in zip(known.dims, dims, strict=True))])
     typed = {view: evidence.state.tensor(view)._replace(dtype=dtype) for view in known.views}
     return Statement(claim, typed if dtype and not known.dtype else None)
 
@@ -103,21 +103,28 @@ def shape(evidence: Evidence, op: Json, result: Json) -> None:
 
 def bind(evidence: Evidence, op: Json, result: Json, given: Sequence[Node]) -> None:
     state = evidence.state
-    seen = [*given, pinned({checked_name(name): size for name, size in (op.get("sizes") or {}).items()})]
+    seen = [*given, *(pinned({checked_name(name): size}) for name, size in (op.get("sizes") or {}).items())]
     for name, real in (op.get("shapes") or {}).items():
-        seen += [call("==", dim, size) for dim, size in zip(state.tensor(name).dims, real, strict=True)]
+        seen += [call("==", dim, size) for dim, size in _paired(name, state.tensor(name).dims, real)]
     if not field(result, "ok", bool):
-        evidence.impossible(seen, "these sizes do fit")
+        evidence.explanation(result, "conflict", seen, also=evidence.claims(list(map(show, seen))))
         return
     if result.get("verified", True):
         evidence.possible(seen, "these sizes do not fit")
     found = [(symbol(name), size) for name, size in (optional(result, "sizes", dict) or {}).items()]
-    found += zip(map(evidence.parser.expression, op.get("exprs") or ()), result.get("values") or (), strict=False)
+    exprs = map(evidence.parser.expression, op.get("exprs") or ())
+    found += zip(exprs, optional(result, "values", list) or (), strict=False)
     for expr, value in found:
         if value is not None:
             evidence.same(expr, evidence.parser.expression(value), f"{show(expr)} is not {value}", seen)
-    for name, real in (optional(result, "shapes", dict) or {}).items():
-        has_shape(evidence, state.tensor(name).dims, real, seen)
+    for name in optional(result, "shapes", dict) or ():
+        has_shape(evidence, state.tensor(name).dims, field(result["shapes"], name, list), seen)
+
+
+def _paired(name: str, dims: Dims, others: Sequence[_Dim]) -> Iterator[tuple[Node, _Dim]]:
+    if len(others) != len(dims):
+        raise InvalidInput(f"tensor {name!r} has rank {len(dims)}, not {len(others)}", "rank_mismatch")
+    return zip(dims, others, strict=True)
 
 
 def _sizes(dims: Dims) -> Node:
