@@ -387,10 +387,21 @@ class TestZeroAndOne:
             with pytest.raises((AssertionError, RuntimeError), match=r"Guard failed|Runtime assertion failed"):
                 module(rows(smallest - 1))
 
-    def test_a_min_that_no_proof_needs_stays_unchecked(self):
+    @both_tracers
+    @pytest.mark.parametrize("smallest", [1, 2])
+    def test_a_proof_does_not_let_in_a_size_below_the_min_that_pytorch_gets_wrong(self, smallest, strict):
+        function = branch_on(lambda n: rounds_up(n) and n >= smallest)
         with assist():
-            program = export(branch_on(rounds_up), Dim("n", min=2))
-        assert_matches(program.module(), branch_on(rounds_up), [0, 1])
+            program = export(function, Dim("n", min=smallest), strict=strict)
+        for module in program.module(), program.run_decompositions().module():
+            assert_matches(module, function, [smallest])
+            with pytest.raises(AssertionError, match="Guard failed"):
+                module(rows(smallest - 1))
+
+    def test_the_min_of_a_dim_that_is_in_no_proof_stays_unchecked(self):
+        with assist():
+            program = export(lambda x, y: branch_on(rounds_up)(x) + y.sum(), Dim("n"), Dim("m", min=2))
+        torch.testing.assert_close(program.module()(rows(0), rows(1)), rows(0))
 
     @torch.fx.experimental._config.patch(backed_size_oblivious=True)
     def test_a_min_of_one_is_unchecked_too_when_pytorch_does_not_assume_two(self):

@@ -36,7 +36,7 @@ class Assistant:
         given = premises.ranges(env, question.symbols)
         if not self._is_settled(question, given):
             given += premises.facts(env, question.symbols)
-        return self._answer(question, given)
+        return self._answer(env, question, given)
 
     def _validate(self, env: ShapeEnv, guard: Any, question: Translation | None) -> Value:
         """Whether a guard that PyTorch has recorded holds over the whole of its ranges, which are all that may be used.
@@ -48,8 +48,8 @@ class Assistant:
         checked = premises.ranges(env, question.symbols)
         declared = premises.ranges(env, question.symbols, as_declared=True)
         if declared == checked or self._is_settled(question, checked):
-            return self._answer(question, checked)
-        if not self._answer(question, declared):
+            return self._answer(env, question, checked)
+        if not self._answer(env, question, declared):
             return None
         premises.keep_checking(env, guard)
         return True
@@ -57,8 +57,11 @@ class Assistant:
     def _is_settled(self, question: Translation, given: Premises) -> bool:
         return self._is_exact(question, given) and self._prover.value(question.tree, given) is not None
 
-    def _answer(self, question: Translation, given: Premises) -> Value:
-        return self._prover.decide(question.tree, given) if self._is_exact(question, given) else None
+    def _answer(self, env: ShapeEnv, question: Translation, given: Premises) -> Value:
+        answer = self._prover.decide(question.tree, given) if self._is_exact(question, given) else None
+        if answer is not None:
+            premises.note_proof(env, question.symbols)
+        return answer
 
     def _is_exact(self, question: Translation, given: Premises) -> bool:
         """Floats are followed only within limits, and asking about those first saves a much harder question."""

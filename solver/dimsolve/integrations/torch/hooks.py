@@ -117,11 +117,13 @@ def _reshape(original: Function, a: Any, shape: Any, allow_copy: bool) -> Any:
 
 def _produce_guards(original: Function, env: ShapeEnv, *args: Any, **options: Any) -> Any:
     try:
-        return original(env, *args, **options)
+        guards = original(env, *args, **options)
     except ConstraintViolationError as error:
         if assistant := _assistant.get():
             assistant.witness.note_error(error, env)
         raise
+    premises.guard_stated_mins(env)
+    return guards
 
 
 def _data_dependent_error(original: Function, env: ShapeEnv, expr: Any, unhinted_expr: Any, **options: Any) -> Any:

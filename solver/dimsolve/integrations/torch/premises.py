@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import sympy
 import torch
 from torch._dynamo.source import TensorPropertySource
-from torch._guards import CompileContext
+from torch._guards import CompileContext, ShapeGuard
 from torch.fx.experimental import symbolic_shapes
 from torch.fx.experimental.symbolic_shapes import RuntimeAssert, ShapeEnv, StrictMinMaxConstraint
 from torch.utils._traceback import CapturedTraceback
@@ -53,6 +53,7 @@ class _Notes:
 
     inputs: dict[sympy.Symbol, _Input] = field(default_factory=dict)
     always_bound: set[sympy.Symbol] = field(default_factory=set)  # sizes from data that every run computes
+    in_proofs: set[sympy.Symbol] = field(default_factory=set)
     last_asserts: tuple[dict[Any, Any], dict[Any, list[Any]]] | None = None
     has_regrouped_floats: bool = False
 
@@ -101,6 +102,10 @@ def note_regrouped_floats(env: ShapeEnv) -> None:
     _notes_on(env).has_regrouped_floats = True
 
 
+def note_proof(env: ShapeEnv, sizes: Symbols) -> None:
+    _notes_on(env).in_proofs.update(sizes)
+
+
 def can_ask(env: ShapeEnv, question: Translation) -> bool:
     """Whether the translation means what the program computes.
 
@@ -137,6 +142,15 @@ def keep_checking(env: ShapeEnv, guard: Any) -> None:
     asserts = env.deferred_runtime_asserts.setdefault(None, [])
     if all(check.expr != guard for check in asserts):
         asserts.append(RuntimeAssert(guard, "holds from the Dim's min", CapturedTraceback.extract()))
+
+
+def guard_stated_mins(env: ShapeEnv) -> None:
+    """A guard that was proved away may have been all that refused 0 and 1, where PyTorch's own reasoning is wrong."""
+    notes = _notes_on(env)
+    for size, (declared, checked) in notes.inputs.items():
+        guard = sympy.Ge(size, declared.low or 0, evaluate=False)
+        if size in notes.in_proofs and declared != checked and all(other.expr != guard for other in env.guards):
+            env.guards.append(ShapeGuard(guard, env._get_sloc(), size_oblivious=False))
 
 
 def facts(env: ShapeEnv, sizes: Symbols) -> Premises:
