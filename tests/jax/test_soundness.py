@@ -199,3 +199,12 @@ def test_every_spelling_and_answer_is_right_at_small_sizes():
                 continue
             assert all((left(*size) >= right(*size)) == answer for size in sizes)
     assert report.proved >= 30
+
+
+def test_the_types_of_arguments_with_equal_dims_stay_apart():
+    """JAX interns types in a table that compares any two whose hashes are alike in a few bits."""
+    dims = jax.export.symbolic_shape("a, b", constraints=["a <= b", "b <= a"])
+    with assist():
+        for width in range(10_000):
+            first, second = (jax.core.ShapedArray((dim, width), np.float32) for dim in dims)
+            assert first is not second

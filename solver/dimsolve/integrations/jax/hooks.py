@@ -51,7 +51,11 @@ def _equal(original: Function, dim: Dim, other: object) -> bool:
         return True
     assistant = _assistant_for(dim)
     is_comparable = other.scope is dim.scope if isinstance(other, type(dim)) else core.is_constant_dim(other)
-    return assistant is not None and is_comparable and assistant.are_equal(dim, other, _caller())
+    if assistant is None or not is_comparable:
+        return False
+    # The table of array types compares dims when their hashes happen to be alike, and would merge `a` with `b`.
+    caller = _caller()
+    return caller.f_code is not core.ShapedArray.__new__.__code__ and assistant.are_equal(dim, other, caller)
 
 
 def _truth(dim: Dim) -> bool:
