@@ -105,6 +105,16 @@ def test_a_multiple_in_the_spec_is_a_requirement():
     assert result.tensors[result.outputs[0]].shape == ("arg0.dim0 // 4", 4)
 
 
+def test_a_remainder_by_a_size_is_written_as_one():
+    result = inferred(lambda x: jnp.zeros((3 - x.shape[0]) % x.shape[1]), "n, m")
+    assert result.tensors[result.outputs[0]].shape == ("(3 - n) % m",)
+
+
+def test_a_cond_on_a_size_costs_the_arm_that_it_takes():
+    result = inferred(lambda x: lax.cond(jnp.asarray(x.shape[0]) > 4, jnp.sin, lambda x: x, x), "n")
+    assert result.cost.flops == "select(n >= 5, n, 0)"
+
+
 def test_a_scan_costs_its_body_times_its_length():
     def recurrent(xs, weights):
         return lax.scan(lambda state, x: (state @ weights, None), xs[0], xs)[0]

@@ -82,6 +82,26 @@ def test_a_case_on_a_size_takes_its_last_arm_for_any_index_out_of_range():
     assert [result.context.bind(sizes={N: n}, exprs=dims).values[0] for n in range(5)] == [5, 7, 11, 11, 11]
 
 
+def test_a_collective_that_runs_in_the_background():
+    future = f"!stablehlo.future<{X}>"
+    body = f"""%f = "stablehlo.async_start"(%x) ({{ ^bb0(%a: {X}):
+        %g = "stablehlo.all_gather"(%a) {{all_gather_dim = 1 : i64, {GROUPS}}} : ({X}) -> {X}
+        stablehlo.return %g : {X} }}) : ({X}) -> {future}
+      %y = "stablehlo.async_done"(%f) : ({future}) -> {X}"""
+    assert shape_of(body, X) == ((N, f"2*{M}"), [])
+
+
+def test_a_body_that_each_device_runs_on_its_share():
+    body = f"""%y = sdy.manual_computation(%x) in_shardings=[<@mesh, [{{"a", "b"}}, {{"c"}}]>]
+        out_shardings=[<@mesh, [{{"b"}}, {{"a"}}]>] manual_axes={{"a", "b"}} (%share: {X}) {{
+        %r = stablehlo.abs %share : {X}
+        sdy.return %r : {X} }} : ({X}) -> {X}"""
+    result = infer(b'// meshes\nsdy.mesh @mesh = <["a"=2, "b"=3, "c"=5]>\n' + module(body, X))
+    assert result.tensors[result.outputs[0]].shape == (f"{N} // 2", f"2*{M}")
+    assert [each.fact for each in result.requires] == [f"{N} % 6 == 0"]
+    assert result.cost_at({N: 12, M: 7}).flops == 12 * 7
+
+
 def test_an_unknown_custom_call_is_listed_and_its_dims_are_made_up():
     result = infer(module(f"%y = stablehlo.custom_call @mine(%x) : ({X}) -> tensor<?x4xf32>", "tensor<?x4xf32>"))
     first, second = result.tensors[result.outputs[0]].shape

@@ -6,7 +6,8 @@ import operator
 import re
 from collections.abc import Sequence
 
-from dimsolve.graph.core.dims import Formula
+from dimsolve.expr.syntax import call
+from dimsolve.graph.core.dims import Formula, tree_of
 from dimsolve.graph.core.values import Tensor, Value
 from dimsolve.graph.shapes.sizes import Sizes
 
@@ -22,6 +23,7 @@ def refolded(sizes: Sizes, function: str, arguments: Sequence[Value], result: Va
     if not all(type(operand) in (int, Formula) for operand in operands) or operands[1] == 0:
         return result
     folded = meaning(*operands)
-    return (
-        Tensor(result.shape, result.dtype, (sizes.simplify(folded),)) if sizes.same(result.scalar, folded) else result
-    )
+    # With a symbolic divisor, the proof takes more than the small effort that `sizes` spends on shorter forms.
+    answer = sizes.solver.check(call("==", result.scalar.tree, tree_of(folded)))
+    is_proved = answer.verdict == "always" and not answer.requires
+    return Tensor(result.shape, result.dtype, (sizes.simplify(folded),)) if is_proved else result

@@ -53,9 +53,12 @@ class Module:
         self._parsed = _parse(data, what)  # it owns the attributes
         self.attributes = self._parsed.operation.attributes
         self.name = self.attributes["sym_name"].value if "sym_name" in self.attributes else ""
+        self.symbols = {
+            op.attributes["sym_name"].value: op for op in self._parsed.body.operations if "sym_name" in op.attributes
+        }
         defined = {
-            op.attributes["sym_name"].value: op
-            for op in self._parsed.body.operations
+            name: op
+            for name, op in self.symbols.items()
             if op.operation.name == "func.func" and len(op.regions[0].blocks) > 0
         }
         self.functions = {name: _FunctionReader(op).block(op.regions[0]) for name, op in defined.items()}
@@ -134,6 +137,9 @@ def _leaves(kind: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(kind, ir.TupleType):
         for index in range(kind.num_types):
             yield from _leaves(kind.get_type(index), f"{path}[{index}]")
+    elif stablehlo.FutureType.isinstance(kind):
+        for index, promised in enumerate(stablehlo.FutureType(kind).types):
+            yield f"{path}[{index}]", promised
     else:
         yield path, kind
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
-from dimsolve.graph.core.dims import Condition, Dim, Formula, Truth, any_of, eq, ge, lt, negate, select
+from dimsolve.graph.core.dims import Condition, Dim, Formula, Truth, any_of, eq, ge, lt, negate, select, tree_of
 from dimsolve.graph.core.graph import Body, Graph
 from dimsolve.graph.core.values import Scalar, Value
 from dimsolve.graph.shapes.branches import choose
@@ -32,6 +32,8 @@ def case(node: Node) -> Outputs:
     (index,), last = node.values(0, 1), len(node.instruction.regions) - 1
     if not isinstance(index, int | Formula):
         index = node.fresh(last)
+    elif last == 1 and (tree := tree_of(index)).op == "select" and tree.args[1:] == (tree_of(1), tree_of(0)):
+        return _branch(node, [negate(test := Condition(tree.args[0])), test])  # as JAX writes `cond`
     return _branch(node, [*(eq(index, arm) for arm in range(last)), any_of(lt(index, 0), ge(index, last))])
 
 

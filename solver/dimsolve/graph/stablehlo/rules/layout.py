@@ -184,7 +184,7 @@ def random_bits(node: Node) -> Outputs:
 
 @rule(
     "optimization_barrier sdy.sharding_constraint sdy.reshard sdy.propagation_barrier @Sharding @LayoutConstraint"
-    " @annotate_device_placement",
+    " @annotate_device_placement async_done",
     flops=0,
     access="view",
 )
