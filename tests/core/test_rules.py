@@ -1,5 +1,6 @@
 """Each identity of the normal form and the printer against plain integers, zero and negative values included."""
 
+import functools
 import itertools
 import math
 
@@ -28,8 +29,6 @@ VALUES = st.tuples(SMALL, SMALL, SMALL)
 MONOMIALS = st.lists(st.integers(0, 2), max_size=2).map(lambda atoms: tuple(sorted(atoms)))
 POLYS = st.dictionaries(MONOMIALS, st.integers(-12, 12).filter(bool), min_size=1, max_size=4)
 ROWS = st.dictionaries(st.sampled_from([(), (0,), (1,), (2,)]), st.integers(-7, 7).filter(bool), min_size=1)
-ENDS = st.none() | SMALL
-INTERVALS = st.tuples(ENDS, ENDS).filter(lambda ends: not interval.is_empty(ends))
 
 
 def table():
@@ -73,18 +72,19 @@ def test_common_factors_cancel(p, q, factor, values):
     assert at(values, bottom) != 0 or at(values, divisor) == 0
 
 
-@seeded
-@given(INTERVALS, INTERVALS, st.integers(1, 4))
-def test_intervals_hold_every_result(first, second, exponent):
-    members = [[x for x in range(-12, 13) if interval.contains(ends, x)] for ends in (first, second)]
-    product, floor, trunc = (
-        f(first, second) for f in (interval.multiply, interval.floor_divide, interval.trunc_divide)
-    )
-    for x, y in itertools.product(*members):
-        assert interval.contains(product, x * y)
-        assert interval.contains(floor, x // y if y else 0)
-        assert interval.contains(trunc, truncdiv(x, y) if y else 0)
-    assert all(interval.contains(interval.power(first, exponent), x**exponent) for x in members[0])
+def test_intervals_hold_every_result():
+    pairs = itertools.product([None, -5, -2, -1, 0, 1, 2, 5], repeat=2)
+    members = {ends: xs for ends in pairs if (xs := [x for x in range(-7, 8) if interval.contains(ends, x)])}
+    for first, second in itertools.product(members, members):
+        product, floor, trunc = (
+            f(first, second) for f in (interval.multiply, interval.floor_divide, interval.trunc_divide)
+        )
+        for x, y in itertools.product(members[first], members[second]):
+            assert interval.contains(product, x * y)
+            assert interval.contains(floor, x // y if y else 0)
+            assert interval.contains(trunc, truncdiv(x, y) if y else 0)
+    for ends, exponent in itertools.product(members, range(1, 5)):
+        assert all(interval.contains(interval.power(ends, exponent), x**exponent) for x in members[ends])
 
 
 @seeded
@@ -104,13 +104,12 @@ def test_huge_numbers_behave_as_their_values_at_a_large_factorial(first, second)
 
 
 @seeded
-@given(st.lists(ROWS, max_size=2), st.lists(ROWS, max_size=5))
-def test_elimination_refutes_only_what_has_no_solution(equations, inequalities):
-    if Elimination(list(equations), list(inequalities), Budget()).refutes():
-        made = table()
-        for values in itertools.product(range(-5, 6), repeat=3):
-            point = Assignment(made, values.__getitem__)
-            assert any(map(point.value, equations)) or any(point.value(row) < 0 for row in inequalities)
+@given(st.lists(ROWS, max_size=2), st.lists(ROWS, min_size=1, max_size=5), VALUES)
+def test_elimination_keeps_a_planted_solution_and_refutes_a_sum_that_cannot_hold(equations, inequalities, values):
+    equations, inequalities = ([P.offset(row, -at(values, row)) for row in rows] for rows in (equations, inequalities))
+    assert not Elimination(list(equations), list(inequalities), Budget()).refutes()
+    negative_sum = P.offset(P.negate(functools.reduce(P.add, inequalities)), -1)
+    assert Elimination(equations, [*inequalities, negative_sum], Budget()).refutes()
 
 
 @seeded
@@ -130,5 +129,5 @@ def test_the_normal_form_and_each_rewrite_of_it_keep_the_value(rng, values):
         for other in Alternatives(made, lambda _: False).of(poly):
             assert evaluate(layout.tree(other), sizes) == expected
     if step := period(made, poly):
-        heights = [at((values[0] + step * k, *values[1:]), poly, made) for k in range(3)]
-        assert heights[2] - heights[1] == heights[1] - heights[0]
+        heights = [[at((values[0] + shift + k, *values[1:]), poly, made) for k in (0, step)] for shift in range(8)]
+        assert len({after - before for before, after in heights}) == 1
