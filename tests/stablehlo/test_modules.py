@@ -125,6 +125,7 @@ VALID = module(f"%y = stablehlo.abs %x : {X}", X)
         (b"\x08\x07\xff\xfe not text", "neither MLIR"),
         (b"ML\xefR\x01garbage", "truncated"),
         (VALID.replace(b"stablehlo.abs", b"tosa.abs"), "not valid StableHLO"),
+        (VALID.replace(b"stablehlo.abs", b"mhlo.abs"), "not StableHLO.*mhlo.abs"),
         (module(f"%y = call @main(%x) : ({X}) -> {X}", X), "calls itself"),
     ],
 )

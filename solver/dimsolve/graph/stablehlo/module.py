@@ -16,6 +16,7 @@ from dimsolve.graph.core.errors import invalid_model
 
 BYTECODE_MAGIC = b"ML\xefR"
 
+_DIALECTS = ("stablehlo.", "chlo.", "sdy.")
 _DTYPES = {"i1": "bool", "bf16": "bfloat16", "complex<f32>": "complex64", "complex<f64>": "complex128"}
 _FAMILIES = {"i": "int", "si": "int", "ui": "uint", "u": "uint", "f": "float"}
 _NUMBER_TYPE = re.compile(r"(?:!quant\.uniform<)?(i|si|ui|u|f)(\d+)(E\w+)?\b")  # a quantized type counts as its storage
@@ -68,6 +69,9 @@ class Module:
         if "main" not in defined and len(public) != 1:
             raise invalid_model(f"{what} has no function @main: it is truncated, or is not a StableHLO module")
         self.entry = "main" if "main" in defined else public[0]
+        ops = {each.op for body in self.functions.values() for each in body.instructions} - {"func.call"}
+        if ops and not any(op.startswith(_DIALECTS) for op in ops):
+            raise invalid_model(f"{what} is MLIR but not StableHLO: it has only ops such as {min(ops)}")
 
 
 def _parse(data: bytes, what: str) -> Any:
