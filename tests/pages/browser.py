@@ -42,6 +42,10 @@ class Browser(abc.ABC):
     def run(self, script, *arguments):
         return self.driver.execute_script(script, *arguments)
 
+    def run_in_page(self, script, *arguments):
+        """For a script that uses the page's own classes and constants. Its arguments and result are JSON."""
+        return self.run(script, *arguments)
+
     def find(self, selector):
         return self.driver.find_element(By.CSS_SELECTOR, selector)
 

@@ -90,6 +90,14 @@ class Firefox(Browser):
         sent = (event["request"] for event in self._take("network.beforeRequestSent"))
         return [(each["method"], each["url"]) for each in sent if not each["url"].startswith("data:")]
 
+    def run_in_page(self, script, *arguments):
+        """`run` has a sandbox here, from which top-level declarations cannot be seen."""
+        expression = f"JSON.stringify((function () {{ {script} }})(...{json.dumps(arguments)}))"
+        target = {"context": self.driver.current_window_handle}
+        outcome = self._command("script.evaluate", expression=expression, target=target, awaitPromise=False)
+        assert outcome["type"] == "success", outcome
+        return json.loads(outcome["result"]["value"])
+
     def _take(self, event):
         self._command("session.status")  # its reply comes after every event so far
         taken, self._events[event] = self._events[event], []
@@ -100,3 +108,4 @@ class Firefox(Browser):
         while (message := json.loads(self._socket.recv()))["type"] == "event":
             self._events[message["method"]].append(message["params"])
         assert message["type"] == "success", message
+        return message["result"]

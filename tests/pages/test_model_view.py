@@ -75,14 +75,24 @@ def test_a_bad_model_is_explained(page, tmp_path):
     assert "ONNX" in page.text("#model-answer .problem")
 
 
-def test_a_file_that_has_changed_is_named_as_the_cause(page, tmp_path):
+def test_a_file_that_has_changed_is_read_anew_or_named_as_the_cause(page, tmp_path):
     path = tmp_path / "edited.onnx"
     path.write_bytes(model("float[before] x", "y = Relu(x)").SerializeToString())
     upload(page, path)
     path.write_bytes(model("float[afterwards] x", "r = Relu(x)  y = Relu(r)").SerializeToString())
     os.utime(path, (0, 0))
     submit(page, "#given", "")
-    assert "edited.onnx has changed or moved since it was chosen" in page.text("#model-answer")
-    upload(page, path)
+    if page.driver.name != "firefox":  # which reads the file as it is now
+        assert "edited.onnx has changed or moved since it was chosen" in page.text("#model-answer")
+        upload(page, path)
     enter_report(page)
     assert page.text("#sizes") == "afterwards"
+
+
+def test_a_file_that_has_gone_is_named_as_the_cause(page, tmp_path):
+    path = tmp_path / "gone.onnx"
+    path.write_bytes(model("float[n] x", "y = Relu(x)").SerializeToString())
+    upload(page, path)
+    path.unlink()
+    submit(page, "#given", "")
+    assert "gone.onnx has changed or moved since it was chosen" in page.text("#model-answer")

@@ -52,7 +52,7 @@ def test_every_op_means_what_it_does_in_the_library(browser, open_report):
     script = """const [trees, rows, points] = arguments;
         return points.map(([a, b]) => new Point(trees, new Map([["a", BigInt(a)], ["b", BigInt(b)]])))
             .map((point) => rows.map((row) => String(point.value(row))));"""
-    shown = browser.run(script, trees.rows, rows, [[str(a), str(b)] for a, b in points])
+    shown = browser.run_in_page(script, trees.rows, rows, [[str(a), str(b)] for a, b in points])
     assert shown == [[value_or_undefined(trees.parse(text), {"a": a, "b": b}) for text in texts] for a, b in points]
 
 
@@ -65,7 +65,7 @@ def test_a_span_holds_every_value_of_its_formula(browser, open_report):
         const spans = ([a, b]) => new Map([["a", a.map(BigInt)], ["b", b.map(BigInt)]]);
         return boxes.map((box) => new Case(trees, new Point(trees, new Map()), spans(box)))
             .map((each) => rows.map((row) => each.span(row)?.map(String)));"""
-    shown = browser.run(script, trees.rows, rows, boxes)
+    shown = browser.run_in_page(script, trees.rows, rows, boxes)
     assert sum(span is not None for spans in shown for span in spans) > 0.7 * len(boxes) * len(rows)
     for box, spans in zip(boxes, shown, strict=True):
         for a, b in itertools.product(*(range(low, high + 1) for low, high in box)):
@@ -198,4 +198,4 @@ def test_it_fetches_nothing_and_fits_any_window(browser, open_report):
         assert not browser.overflows()
         backgrounds.add(browser.find("body").value_of_css_property("background-color"))
     assert len(backgrounds) == 2
-    assert browser.requests() == [("GET", browser.driver.current_url)]
+    assert set(browser.requests()) <= {("GET", browser.driver.current_url)}  # Firefox lists no local file

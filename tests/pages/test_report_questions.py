@@ -92,7 +92,7 @@ def test_the_nearest_valid_sizes_are_the_nearest(browser, open_report, claim):
         [max((n for n in valid if n < size), default=None), min((n for n in valid if n > size), default=None)]
         for size in range(130)
     ]
-    assert browser.run(script, trees.rows, conditions) == expected
+    assert browser.run_in_page(script, trees.rows, conditions) == expected
 
 
 def test_an_invalid_size_is_offered_the_nearest_valid_ones_and_outputs_follow(browser, open_report):
