@@ -17,7 +17,7 @@ TYPES = {"f": "float", "h": "float16", "u": "uint8", "s": "int8", "i": "int32", 
 SCALARS = "float S = {0.5}, uint8 Z = {3}, int32[1] ONE = {1}, int32 AXIS = {-2}, int32[2] CROP = {2, 3}"
 
 
-def contrib(call, before="", ml=3):
+def contrib(call, before="", ml=3, opset=19):
     """A model of one call, whose operands such as `f[a, 8]` are inputs. `S` is a scale and `Z` a zero point."""
     inputs = ["float[a] A", "float[b] B"]
 
@@ -27,7 +27,7 @@ def contrib(call, before="", ml=3):
 
     body = re.sub(r"\b([fhusilwt])\[([^]]*)]", operand, f"{before} {call}")
     body = re.sub(r"\b(ms|nchwc|ml)\.", lambda found: DOMAINS[found[1]] + ".", body)
-    built = model(", ".join(inputs), body, weights=SCALARS)
+    built = model(", ".join(inputs), body, opset, weights=SCALARS)
     built.opset_import.extend(onnx.helper.make_opsetid(DOMAINS[key], ml if key == "ml" else 1) for key in DOMAINS)
     return built
 
@@ -38,12 +38,22 @@ GQA = "ms.GroupQueryAttention<num_heads=4, kv_num_heads=2"
 CACHE = "f[1, 2, a, 16], f[1, 2, a, 16]"
 TOTAL = """na = Size(A) nb = Size(B) n = Add(na, nb) total = Cast<to=6>(n) last = Sub(total, ONE)"""
 PROMPT = "n = Size(B) total = Cast<to=6>(n) one = Sub(total, ONE) rows = Shape(A) last = Expand(one, rows)"
+STARTS = "n = Shape(B) both = Concat<axis=0>(#[0], n) starts = Cast<to=6>(both)"
+DELTA = 'ms.GatedDeltaNet<update_rule="gated_delta">'
 EMBED = "i[a, b], i[a, b], f[5, 8], f[4, 8], f[2, 8], f[8], f[8]"
 TREE = """nodes_treeids=[0], nodes_nodeids=[0], nodes_featureids=[0], nodes_modes=["LEAF"], nodes_values=[0.0],
     nodes_truenodeids=[0], nodes_falsenodeids=[0]"""
 LEAF = "class_treeids=[0], class_nodeids=[0], class_ids=[0], class_weights=[1.0]"
 SVM = """ml.SVMClassifier<kernel_params=[1.0, 0.0, 3.0], support_vectors=[1.0, 1.0, 1.0, 1.0], {}>(f[a, 1])"""
 FOUR = f"""classlabels_ints=[0, 1, 2, 3], vectors_per_class=[1, 1, 1, 1], rho={[1.0] * 6}, coefficients={[1.0] * 12}"""
+WITHDRAWN = [  # from the standard domain in opset 10, and still in old files
+    "DynamicSlice(f[a, b], #[1], #[5], #[1])",
+    "Crop<border=[1, 2, 0, 1]>(f[1, 2, a, b])",
+    "Crop<border=[1, 0, 0, 1], scale=[2, 3]>(f[1, 2, a, b])",
+    "ImageScaler<scale=2.0, bias=[1.0, 2.0]>(f[1, 2, a, b])",
+    "Scale<scale=2.0>(f[a, b])",
+    *(f"{op}<alpha=1.0, beta=2.0>(f[a, b])" for op in ("Affine", "ParametricSoftplus", "ScaledTanh")),
+]
 
 ON_THE_CPU = [
     *(f"y = ms.{op}({X})" for op in ("Gelu", "QuickGelu", "FastGelu", "ScaledSiLU")),
@@ -123,11 +133,21 @@ ON_THE_CPU = [
     (f"y, k, v = {GQA}, do_rotary=1>(f[1, b, 128], , , {CACHE}, last, total, f[7, 8], f[7, 8])", TOTAL),
     (f"y, k, v = {GQA}>(f[a, b, 128], , , , , last, total)", PROMPT),
     (f"y, k, v = {GQA}>(f[a, b, 128], , , f[a, 2, 4, 16], f[a, 2, 4, 16], last, total)", PROMPT),
+    (
+        f"y, k, v = {GQA}>(f[2, b, 128], , , f[2, 2, a, 16], f[2, 2, a, 16], both, total)",
+        f"{TOTAL} both = Concat<axis=0>(last, last)",
+    ),
+    (f"y, k, v = {GQA}, sliding_window_cache=1, local_window_size=4>(f[1, b, 128], , , {CACHE}, last, total)", TOTAL),
     (f"y, k, v, scores = {GQA}, qk_output=1>(f[1, b, 128], , , {CACHE}, last, total)", TOTAL),
     """y, state = ms.LinearAttention<q_num_heads=4, kv_num_heads=2, update_rule="linear">
         (f[a, b, 8], f[a, b, 4], f[a, b, 6], f[a, 2, 2, 3])""",
     """y, state = ms.LinearAttention<q_num_heads=1, kv_num_heads=2, update_rule="linear">
         (f[a, b, 2], f[a, b, 2], f[a, b, 6])""",
+    f"y, state = {DELTA}(f[a, b, 1, 4], f[a, b, 1, 4], f[a, b, 2, 8], , f[a, b, 2], f[a, b, 2])",
+    f"y, state = {DELTA}(f[a, 1, 4], f[a, 1, 4], f[a, 2, 8], , f[a, 2], f[a, 2], f[1, 2, 8, 4])",
+    (f"y, state = {DELTA}(f[b, 24], , , starts, f[b, 2], f[b, 2], f[1, 2, 8, 4])", STARTS),
+    ("y, state, updates = ms.VarlenCausalConvWithState(f[b, 4], f[4, 1, 3], starts, , f[1, 4, 2])", STARTS),
+    ("y, state = ms.VarlenCausalConvWithState<dilation=2>(f[b, 4], f[4, 1, 3], starts, f[4], f[1, 4, 4])", STARTS),
     f"y, beta = ms.LinearAttentionGate({X}, f[8], f[8], {X})",
     f"y = ms.RotaryEmbedding({X}, l[a, b], f[4, 2], f[4, 2])",
     "y = ms.RotaryEmbedding(f[a, 2, b, 4], l[1], f[12, 2], f[12, 2])",
@@ -138,12 +158,17 @@ ON_THE_CPU = [
     "y = ms.QLinearConcat<axis=-1>(S, Z, u[2, a], S, Z, u[2, b], S, Z)",
     "y = ms.GatherND(f[2, a, 3], l[b, 1])",
     f"y = ms.Trilu({X})",
+    "y = ms.Pad(f[a, b], #[1, 0, 2, 3])",
+    "y = ms.MatMulFpQ4<blk_quant_type=1>(f[a, b, 32], u[42], #[32, 2])",
     ("y = ms.Range(na, n)", TOTAL),
     "y = ms.GridSample(f[1, 2, 3, 3], f[1, a, b, 2])",
     f"y = ms.ExpandDims({X}, AXIS)",
     f"y = ms.UnfoldTensor<dim=1, size=3, step=2>({X})",
     "y = ms.Inverse(f[b, a, a])",
     "y = ms.CropAndResize(f[2, 3, 4, 4], f[a, 4], i[a], CROP)",
+    *((f"y = {call}", "", 3, 9) for call in WITHDRAWN),
+    ("y = RotaryEmbedding(f[a, 2, b, 4], f[3, b, 2], f[3, b, 2])", "", 3, 23),
+    ("y = RotaryEmbedding<num_heads=2>(f[a, b, 8], f[9, 2], f[9, 2], l[a, 4])", "", 3, 23),
     "y = ml.Binarizer(f[a, b])",
     "y = ml.Imputer<imputed_value_floats=[1.0]>(f[a, b])",
     "y = ml.Scaler<offset=[1.0], scale=[2.0]>(l[a, b])",
@@ -194,6 +219,23 @@ def test_agrees_with_the_kernel(case):
     assert document["cost"]["flops"] is not None
 
 
+SET_BY_THE_DATA = [
+    "y, places, counts = ms.Unique(f[a])",
+    "y = ms.DynamicTimeWarping(f[a, b])",
+    'words = Cast<to=8>(l[a, b]) y = ms.Tokenizer<mark=1, mincharnum=1, pad_value="", separators=[" "]>(words)',
+]
+
+
+@pytest.mark.parametrize("case", SET_BY_THE_DATA, ids=op_of)
+def test_a_made_up_dim_can_be_what_the_kernel_gives(case):
+    result = infer(graph := built(case))
+    for sizes in SIZES[::5]:
+        real = Runtime(graph).run(sizes)
+        pairs = [zip(result.tensors[name].shape, real[name].shape, strict=True) for name in graph.graph.node[-1].output]
+        claims = [f"{dim} == {size}" for dim, size in itertools.chain(sizes.items(), *pairs)]
+        assert result.context.check(" and ".join(claims)).verdict == "sometimes"
+
+
 NHWC, TOKENS = "f[1, a, b, 8]", "i[2, b], i[3]"
 ON_GPUS = [
     f"y = ms.GroupNorm<groups=2, activation=0>({NHWC}, f[8], f[8])",
@@ -238,6 +280,11 @@ FROM_THE_SCHEMA = {  # onnxruntime can neither run nor infer these without a GPU
     f"y = ms.SwiGLU({X})": ("a", "b", 4),
     f"y = ms.SwiGLU({X}, {X})": ("a", "b", 8),
     f"y = ms.FusedMatMulActivation<transB=1>({X}, f[3, 8])": ("a", "b", 3),
+    "y = ms.MatMulBlockQuantizedFp4Weight(h[a, b, 32], u[3, 16], u[3, 2], S)": ("a", "b", 3),
+    "y = ms.MatMulBlockQuantizedFp8Weight(h[a, b, 32], u[3, 32], f[3, 1])": ("a", "b", 3),
+    f"y, sum = ms.MatMulNBitsMlp<K=8, N=3>({X}, {X})": ("a", "b", 3),
+    f"x, y = ms.MatMulNBitsMlp<K=8, N=3>({X}, {X})": ("a", "b", 8),
+    f"q, k, y = ms.MatMulNBitsQkv<K=8, Nq=4, Nkv=2>({X})": ("a", "b", 2),
     "y = ms.GemmFloat8<transB=1>(f[a, 8], f[b, 8])": ("a", "b"),
     f"y = ms.NhwcConv({NHWC}, f[3, 2, 1, 8])": (1, "a - 1", "b", 3),
     f"x, k, v, y = ms.MultiHeadAttention<{HEADS}>(f[1, a, 8], f[1, b, 8], f[1, b, 8])": (1, 2, "a", "b"),
@@ -276,8 +323,10 @@ def test_a_classifier_s_maps():
 
 
 def test_every_rule_is_tested():
-    tested = {node.op_type for case in (*ON_THE_CPU, *ON_GPUS, *FROM_THE_SCHEMA) for node in built(case).graph.node}
-    assert {op for domain, op in RULES if domain in DOMAINS.values()} - tested == {"ZipMap"}
+    cases = (*ON_THE_CPU, *SET_BY_THE_DATA, *ON_GPUS, *FROM_THE_SCHEMA)
+    tested = {(node.domain, node.op_type) for case in cases for node in built(case).graph.node}
+    own = {key for key, rule in RULES.items() if ".contrib." in rule.infer.__module__}
+    assert own - tested == {("ai.onnx.ml", "ZipMap")}
 
 
 @pytest.mark.parametrize(

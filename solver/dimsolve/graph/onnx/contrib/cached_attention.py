@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dimsolve.graph.core.dims import Dim, Shape, any_of, eq, ge, le, maximum
+from dimsolve.graph.core.values import Tensor
 from dimsolve.graph.onnx.contrib.common import like, microsoft
 from dimsolve.graph.onnx.node import Node, Outputs
 from dimsolve.graph.onnx.rules.layout import divided
@@ -30,6 +31,8 @@ def group_query(node: Node) -> Outputs:
     batch, length, size = _queries(node)
     (total,) = node.dims(6, 1)
     node.require(ge(total, 1))
+    if not node.has(16):  # only a single sequence can bring several tokens to a cache that is not empty
+        node.require(any_of(eq(batch, 1), le(length, 1), eq(length, total)))
     if node.get_int("do_rotary", 0) and node.has(7) and not node.has(16):
         node.require(le(total, node.shape(7, 2)[0]))
     present = like(node, (batch, kv_heads, total, size))
@@ -45,6 +48,7 @@ def group_query(node: Node) -> Outputs:
 def _cache_length(node: Node, past: Dim, total: Dim) -> Dim:
     """A cache grows by the new keys, unless it is a buffer that already has room for them."""
     if node.get_int("sliding_window_cache", 0):
+        node.require(ge(past, node.get_positive("local_window_size")))
         return past
     if not node.has(16):  # with padded queries, the total is only a bound
         node.require(any_of(eq(total, past + node.shape(1 if node.has(1) else 0, 3)[1]), le(total, past)))
@@ -76,3 +80,21 @@ def linear(node: Node) -> Outputs:
 @microsoft("LinearAttentionGate", flops=4, complete=False)
 def linear_gate(node: Node) -> Outputs:
     return [like(node, node.match(3, node.shape(0, min_rank=1)))] * 2
+
+
+@microsoft("GatedDeltaNet", complete=False)
+def gated_delta_net(node: Node) -> Outputs:
+    """The tokens take one axis or two. With no keys given, only the state tells how the queries are packed."""
+    if node.has(1):
+        *tokens, _, key_size = node.match(1, node.shape(0, min_rank=3))
+        *_, heads, value_size = node.match(2, (*tokens, *node.shape(2, min_rank=3)[-2:]))
+    else:
+        tokens, (_, heads, value_size, key_size) = list(node.shape(0, min_rank=2)[:-1]), node.shape(6, 4)
+    if node.has(3):
+        batch = node.shape(3, 1)[0] - 1
+    else:
+        batch = tokens[0] if len(tokens) == 2 else node.shape(6, 4)[0]
+    state = node.match(6, (batch, heads, value_size, key_size))
+    node.count_flops(7, *tokens, heads, key_size, value_size)
+    results = [like(node, (*tokens, heads, value_size)), Tensor(state, "float32")]
+    return [*results, Tensor((batch, node.fresh()), "float32")] if len(node.output_names) > 2 else results

@@ -64,10 +64,8 @@ def global_pool(node: Node) -> Outputs:
 
 @blocked("Conv")
 def blocked_conv(node: Node) -> Outputs:
-    """The weights are padded to whole blocks, and so is the input unless it has only a few channels."""
-    batch, _, *spatial = node.shape(0, 4)
-    source = Tensor((batch, node.shape(1, 4)[1] * node.get_positive("group", 1), *spatial))
-    return like(node, node.match(3, as_standard(node, "Conv", [source, node.tensor(1)])[0]))
+    """The weights are padded to whole blocks, so they tell how far `ReorderInput` padded the channels."""
+    return like(node, node.match(3, as_standard(node, "Conv", [node.tensor(0), node.tensor(1)])[0]))
 
 
 @blocked("ReorderInput", flops=0)
@@ -102,3 +100,13 @@ def causal_conv(node: Node) -> Outputs:
     shape = (*shape[:-1], node.get_int("input_channels", 0) or shape[-1])
     node.count_flops(2, *shape, *node.shape(1, min_rank=3)[2:])
     return [like(node, shape), like(node, node.tensor(3).shape if node.has(3) else None)]
+
+
+@microsoft("VarlenCausalConvWithState", complete=False)
+def packed_causal_conv(node: Node) -> Outputs:
+    (tokens, channels), batch = node.shape(0, 2), node.shape(2, 1)[0] - 1
+    kernel = node.match(1, (channels, 1, node.shape(1, 3)[2]))[2]
+    state = node.match(4, (batch, channels, (kernel - 1) * node.get_positive("dilation", 1)))
+    node.count_flops(2, tokens, channels, kernel)
+    updates = (batch, node.get_int("state_update_capacity", 0), channels)
+    return [like(node, shape) for shape in ((tokens, channels), state, updates)]

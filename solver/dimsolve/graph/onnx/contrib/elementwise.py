@@ -12,6 +12,7 @@ from dimsolve.graph.onnx.rules.layout import divided
 @microsoft("QLinearSigmoid", "QLinearLeakyRelu", flops=1, access="elementwise")
 @microsoft("QLinearSoftmax", flops=5, complete=False)
 @microsoft("BiasSoftmax", flops=6, complete=False)
+@rule("Affine", "ImageScaler", "ParametricSoftplus", "Scale", "ScaledTanh", flops=1, complete=False)
 @rule("MemcpyFromHost", "MemcpyToHost", flops=0)
 def same_shape(node: Node) -> Outputs:
     return like(node, node.tensor(0).shape)

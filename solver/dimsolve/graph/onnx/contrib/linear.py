@@ -52,6 +52,34 @@ def matmul_of_blocks(node: Node) -> Outputs:
     return like(node, _product(node, node.shape(0), weight if node.get_int("transB", 1) else weight[::-1]))
 
 
+@microsoft("MatMulBlockQuantizedFp4Weight", "MatMulBlockQuantizedFp8Weight", complete=False)
+def matmul_of_small_floats(node: Node) -> Outputs:
+    columns, stored = node.shape(1, 2)
+    return like(node, _product(node, node.shape(0), (stored * 2 if "Fp4" in node.op else stored, columns)))
+
+
+@microsoft("MatMulFpQ4", complete=False)
+def matmul_of_blob(node: Node) -> Outputs:
+    return like(node, _product(node, node.shape(0), node.dims(2, 2)))
+
+
+@microsoft("MatMulNBitsQkv", complete=False)
+def normalized_projections(node: Node) -> Outputs:
+    return _projected(node, "Nq", "Nkv", "Nkv")
+
+
+@microsoft("MatMulNBitsMlp", complete=False)
+def gated_projection(node: Node) -> Outputs:
+    return _projected(node, "N", "N")[1:]  # the gate is multiplied in
+
+
+def _projected(node: Node, *widths: str) -> list[Tensor]:
+    """The products of one input with several weights, and last that input plus its residual."""
+    source, depth = node.shape(0), node.get_positive("K")
+    products = [_product(node, source, (depth, node.get_positive(width))) for width in widths]
+    return [like(node, shape) for shape in (*products, source)]
+
+
 @microsoft("FusedGemm")
 def fused_gemm(node: Node) -> Outputs:
     return like(node, as_standard(node, "Gemm", [node.tensor(0), node.tensor(1), optional(node, 2)])[0])

@@ -6,7 +6,7 @@ from dimsolve.graph.core.dims import ge, le
 from dimsolve.graph.core.errors import UnknownRank
 from dimsolve.graph.core.values import Tensor
 from dimsolve.graph.onnx.contrib.common import as_standard, like, microsoft, optional
-from dimsolve.graph.onnx.node import Node, Outputs
+from dimsolve.graph.onnx.node import Node, Outputs, rule
 from dimsolve.graph.onnx.rules.joining import with_dim
 
 
@@ -29,13 +29,49 @@ def quantized_mean(node: Node) -> Outputs:
     return like(node, as_standard(node, "ReduceMean", [node.tensor(0)])[0])
 
 
-@microsoft("GatherND", "Trilu", "Range", flops=0, complete=False)
+@microsoft("GatherND", "Pad", "Trilu", "Range", flops=0, complete=False)
 @microsoft("GridSample", complete=False)
 def later_standardized(node: Node) -> Outputs:
     op, operands = node.op.rpartition(".")[2], [optional(node, index) for index in range(len(node.inputs))]
     if op == "Range" and not node.has(2):
         operands = [*operands[:2], Tensor((), node.tensor(0).dtype, (1,))]
     return like(node, as_standard(node, op, operands)[0])
+
+
+@rule("DynamicSlice", flops=0, access="pick")
+def dynamic_slice(node: Node) -> Outputs:
+    return like(node, as_standard(node, "Slice", [optional(node, index) for index in range(4)])[0])
+
+
+@rule("Crop", flops=0, access="pick")
+def crop(node: Node) -> Outputs:
+    (batch, channels, height, width), border = node.shape(0, 4), node.get_ints("border")
+    if len(border) != 4 or len(size := node.get_ints("scale", ())) not in (0, 2):
+        raise node.error("'border' must have 4 entries, and 'scale' 2")
+    left, top, right, bottom = border
+    kept = []
+    for axis, (dim, before, after) in enumerate(((height, top, bottom), (width, left, right))):
+        node.require(ge(dim, before + max((after, *size[axis : axis + 1]))))
+        kept.append(size[axis] if size else dim - (before + after))
+    return like(node, (batch, channels, *kept))
+
+
+@microsoft("Unique", flops=0)
+def unique(node: Node) -> Outputs:
+    values, _, places, counts = as_standard(node, "Unique", [Tensor(node.shape(0, 1))])
+    return [like(node, values), Tensor(places, "int64"), Tensor(counts, "int64")]
+
+
+@microsoft("Tokenizer", flops=0, complete=False)
+def tokenizer(node: Node) -> Outputs:
+    return like(node, (*node.shape(0, min_rank=1), node.fresh()))
+
+
+@microsoft("DynamicTimeWarping", complete=False)
+def time_warping(node: Node) -> Outputs:
+    rows, columns = node.shape(0, min_rank=2)[-2:]
+    node.count_flops(3, rows, columns)
+    return Tensor((2, node.fresh(rows + columns)), "int32")
 
 
 @microsoft("ExpandDims", flops=0, access="view")

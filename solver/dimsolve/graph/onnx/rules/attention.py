@@ -6,6 +6,7 @@ from dimsolve.graph.core.dims import Shape
 from dimsolve.graph.core.values import Tensor
 from dimsolve.graph.onnx.node import Node, Outputs, rule
 from dimsolve.graph.onnx.rules.layout import divided
+from dimsolve.graph.shapes import patterns
 
 
 def _by_head(node: Node, index: int, heads_attribute: str) -> Shape:
@@ -40,7 +41,14 @@ def attention(node: Node) -> Outputs:
 
 @rule("RotaryEmbedding", flops=3, complete=False)
 def rotary_embedding(node: Node) -> Outputs:
-    return node.shape(0, min_rank=3)
+    shape = node.shape(0, min_rank=3)
+    tokens = (shape[0], shape[-2])
+    if node.has(3):
+        node.match(3, tokens)
+        patterns.require_indices(node, node.tensor(3), node.shape(1, 2)[:1])
+    else:
+        node.match(1, (*tokens, node.shape(1, 3)[2]))
+    return shape
 
 
 @rule("LinearAttention", complete=False)
