@@ -151,10 +151,10 @@ class Inference:
         used = {name for text in texts for name in parser.expression(text).names}
         facts: dict[str, list[str]] = {}
         for fact in sizes.ledger.facts:
-            for name in names(fact.claim):
-                used.add(name)
-                if fact.kind == "definition" and sizes.made_up.get(name) == fact.label:
-                    facts.setdefault(name, []).append(str(fact.claim))
+            used.update(mentioned := names(fact.claim))
+            own = [name for name in mentioned if sizes.made_up.get(name) == fact.label]
+            if own and fact.kind == "definition":
+                facts.setdefault(max(own, key=list(sizes.made_up).index), []).append(str(fact.claim))
         bounds = {name: sizes.solver.bounds(symbol(name), effort=0) for name in sizes.made_up if name in used}
         return {
             name: DataSymbol(label, bounds[name].min, bounds[name].max, tuple(facts.get(name, ())))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from dimsolve.graph.core.dims import (
     Condition,
@@ -24,7 +24,7 @@ from dimsolve.graph.core.dims import (
 from dimsolve.graph.core.errors import Impossible
 from dimsolve.graph.core.graph import Body, Graph
 from dimsolve.graph.core.values import Maybe, Scalar, Tensor, TensorList, Value, shared_shape
-from dimsolve.graph.shapes.ledger import Fact, Ledger
+from dimsolve.graph.shapes.ledger import Fact, FactKind, Ledger
 from dimsolve.graph.shapes.step import Step
 
 
@@ -69,16 +69,24 @@ class _Arm:
 
 
 def _restate_facts(node: Step, arms: list[_Arm]) -> None:
-    """An arm's facts hold only under its condition. Where the data chooses, one arm's must hold."""
+    """An arm's facts hold only under its condition."""
     sizes = node.sizes
     if not all(sizes.is_about_inputs(arm.condition) for arm in arms):
-        needs = [[f.claim for f in arm.ledger.facts if sizes.is_about_inputs(f.claim)] for arm in arms]
-        assumed = any(fact.kind == "assumed" for arm in arms for fact in arm.ledger.facts)
-        sizes.require(any_of(*[all_of(*claims) for claims in needs]), "assumed" if assumed else "required")
+        _require_of_some_arm(node, [[f for f in arm.ledger.facts if sizes.is_about_inputs(f.claim)] for arm in arms])
     for arm in arms:
         sizes.ledger.complete &= arm.ledger.complete
         for fact in arm.ledger.facts:
             restate(node, fact, implies(arm.condition, fact.claim))
+
+
+def _require_of_some_arm(node: Step, needs: list[list[Fact]]) -> None:
+    """Where the data chooses, one arm's facts must hold. Those that all the arms have are stated by themselves."""
+    kind: FactKind = "assumed" if any(fact.kind == "assumed" for facts in needs for fact in facts) else "required"
+    claims = [[fact.claim for fact in facts] for facts in needs]
+    for fact in needs[0]:
+        if not fact.claim.tree.partial and all(fact.claim in others for others in claims):
+            restate(node, replace(fact, kind=kind), fact.claim)
+    node.sizes.require(any_of(*[all_of(*own) for own in claims]), kind)
 
 
 @dataclass(frozen=True)
@@ -87,6 +95,7 @@ class Join:
 
     node: Step
     condition: Truth
+    _joined: dict[tuple[Dim, Dim], Dim] = field(default_factory=dict)  # so that equal pairs share a made-up symbol
 
     def value(self, then: Value, otherwise: Value) -> Value:
         if isinstance(then, Tensor) and isinstance(otherwise, Tensor):
@@ -124,6 +133,11 @@ class Join:
         return None
 
     def _dim(self, then: Dim, otherwise: Dim) -> Dim:
+        if (then, otherwise) not in self._joined:
+            self._joined[then, otherwise] = self._either(then, otherwise)
+        return self._joined[then, otherwise]
+
+    def _either(self, then: Dim, otherwise: Dim) -> Dim:
         sizes = self.node.sizes
         if sizes.holds(implies(self.condition, eq(then, otherwise))):
             return otherwise

@@ -101,7 +101,8 @@ def exactness_limits(sizes: Sizes, shapes: Iterable[Shape]) -> tuple[Requirement
                 tightest[key] = min(tightest.get(key, entry), entry, key=lambda pair: pair[0])
             else:
                 others.append(fact)
-    return tuple(map(_requirement, dict.fromkeys((*(fact for _, fact in tightest.values()), *others))))
+    limits = dict.fromkeys((*(fact for _, fact in sorted(tightest.values(), key=lambda pair: pair[0])), *others))
+    return tuple(map(_requirement, _irredundant(list(limits))))
 
 
 def _requirement(fact: Fact) -> Requirement:

@@ -152,6 +152,8 @@ class Sizes:
 
     def require(self, claim: Truth, kind: FactKind = "required") -> None:
         """Record that the node runs only if `claim` holds."""
+        if self.certain and not self.is_about_inputs(claim):
+            return  # a rewrite gains little from it, and such facts pile up where no size may be assumed positive
         if claim is True or self.holds(claim):
             return
         if isinstance(claim, bool):
