@@ -46,3 +46,20 @@ def test_control_codes_in_names_are_escaped(capsys, tmp_path):
     onnx.save(graph, tmp_path / "m.onnx")
     run(tmp_path / "m.onnx")
     assert "Reshape \\x1b[2J" in capsys.readouterr().out
+
+
+def test_a_cost_without_a_value_says_how_to_get_one(capsys, tmp_path):
+    onnx.save(model("float[a] x, int64 n", "r = Range(#0, n, #1) y = Neg(r)"), path := tmp_path / "m.onnx")
+    for sizes, hinted in ("a=1", True), ("a=1,range.0=5", False):
+        run(path, "--at", sizes)
+        assert ("Name it in --at" in capsys.readouterr().out) == hinted
+
+
+def test_weights_in_constant_nodes_get_a_hint(capsys, tmp_path):
+    graph = model("float[a, 256] x", "w = Constant<value = float[1] {0}>() y = MatMul(x, w)")
+    graph.graph.node[0].attribute[0].t.CopyFrom(onnx.helper.make_tensor("w", 1, [256, 256], bytes(2**18), raw=True))
+    onnx.save(graph, path := tmp_path / "m.onnx")
+    run(path, "--simplify", "--output", path)
+    assert "hint: --simplify" in capsys.readouterr().out
+    run(path)
+    assert "256 KiB" in capsys.readouterr().out.partition("weights")[2].splitlines()[0]

@@ -206,3 +206,20 @@ def test_a_model_that_cannot_run_at_any_rank_is_a_conflict():
     body = "u = Squeeze(x) v = Concat<axis=0>(u, z) a = Reshape(w, #[3]) y = Reshape(w, #[4])"
     with pytest.raises(Conflict):
         infer(model("float[n, 1] x, float[2] z, float[k] w", body))
+
+
+def test_a_branch_on_data_has_one_symbol_for_equal_results():
+    arms = {
+        "then": "p = Concat<axis=0>(x, past) q = Neg(p) r = Gather(x, #2)",
+        "else": "p = Identity(x) q = Neg(x) r = Gather(x, #2)",
+    }
+    branches = [f"{arm}_branch = g () => (float[] p, float[] q, float[] r) {{ {body} }}" for arm, body in arms.items()]
+    result = infer(model("float[a] x, float[b] past, bool cached", f"y, z, s = If<{', '.join(branches)}>(cached)"))
+    assert shape(result) == shape(result, "z") == ["if.1"]
+    assert result.data_symbols["if.0"].facts == ("if.0 <= 1",)
+    assert facts(result) == ["a >= 3"]
+
+
+def test_a_size_squared_in_floats():
+    squared = "s = Shape(x) f = Cast<to=1>(s) p = Pow(f, #2.0) n = Cast<to=7>(p) y = ConstantOfShape(n)"
+    assert shape(infer(model("float[a] x", squared))) == ["a**2"]

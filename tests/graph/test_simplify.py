@@ -100,6 +100,31 @@ def test_what_is_left(name):
     assert ops(simplified(model(inputs, body))) == left
 
 
+HASH, HUNDRED = "#6364136223846793005", "r = Range(#0, #100, #1)"
+WRAPPING = {
+    "hashed indices": f"{HUNDRED} h = Mul(r, {HASH}) negative = Less(h, #0) y = Where(negative, r, h)",
+    "the greatest hash": f"{HUNDRED} h = Mul(r, {HASH}) y = ReduceMax(h)",
+    "hashed sizes": f"{DIMS} h = Mul(a, {HASH}) y = Less(h, #0)",
+    "a narrowing cast": f"{HUNDRED} h = Mul(r, #100000000) n = Cast<to=6>(h) y = Gather(n, #99)",
+    "int32": f"{HUNDRED} n = Cast<to=6>(r) k = Cast<to=6>(#100000000) h = Mul(n, k) y = ReduceMax(h)",
+    "a power that doubles round": "y = Pow(#[123456789], #[2.0])",
+}
+
+
+@pytest.mark.parametrize("name", WRAPPING)
+def test_integers_wrap_around_as_they_did(name):
+    original = model(AB, WRAPPING[name])
+    feed = {"x": np.ones((2, 3), np.float32)}
+    before, after = (session(each).run(None, feed)[0] for each in (original, infer(original).to_onnx(simplify=True)))
+    assert before.tolist() == after.tolist()
+
+
+def test_a_repeated_sequence_is_not_copied_where_the_opset_forbids_it():
+    graph = model(AB, "y = SequenceConstruct(x) z = SequenceConstruct(x)", opset=13)
+    graph.graph.output.add(name="z")
+    assert len(session(infer(graph).to_onnx(simplify=True)).get_outputs()) == 2
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", EXACT)
 def test_each_rule_s_model_stays_the_same(name):

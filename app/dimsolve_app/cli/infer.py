@@ -35,8 +35,9 @@ def register(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "infer",
         help="infer the shapes, requirements and costs of an ONNX or StableHLO model",
-        description="Give every tensor's shape as a formula in the input sizes, the sizes for which the model is "
-        "valid, and its cost. Exits 0, or 1 if the model cannot run or nothing fits, or 2 for an error.",
+        description="For an ONNX or StableHLO model, give every tensor's shape as a formula in the input sizes, the "
+        "sizes for which it is valid, and its cost. "
+        "Exits 0, or 1 if the model cannot run or nothing fits, or 2 for an error.",
     )
     add = parser.add_argument
     add("model", metavar="MODEL", help="an ONNX file, or StableHLO text (.mlir)")
@@ -111,12 +112,15 @@ def _summary(document: dict[str, Any]) -> Iterator[str]:
     yield from _answers(document)
     yield from (f"hint: {hint}" for hint in document["hints"])
     known = sum(tensor["shape"] is not None for tensor in tensors.values())
-    yield f"{len(document['cost']['nodes']):,} nodes; {known:,} of {len(tensors):,} tensors have a shape (see --json)"
+    nodes = len(document["cost"]["nodes"])
+    yield f"{nodes:,} node{'s' * (nodes != 1)}; {known:,} of {len(tensors):,} tensors have a shape (see --json)"
 
 
 def _answers(document: dict[str, Any]) -> Iterator[str]:
     if at := document.get("at"):
         yield from _section("at " + ", ".join(f"{name}={size}" for name, size in at["sizes"].items()), _costs(at))
+        if any(at[total] is None and document["cost"][total] is not None for total in ("flops", "peak_bytes")):
+            yield "hint: a dim that depends on the data has no bound. Name it in --at, or bound it with --given"
     if fit := document.get("fit"):
         yield from _section(f"largest {fit['symbol']} within {_bytes(fit['budget'])}, weights included", _fit(fit))
     for shard in document.get("shard", ()):

@@ -22,9 +22,11 @@ from dimsolve.graph.core.dims import (
     minimum,
     total,
 )
+from dimsolve.graph.core.dtypes import INTEGER_RANGES
 from dimsolve.graph.core.values import Fed, Filled, Pattern, Ramp, Spread, Tensor
 from dimsolve.graph.shapes.sizes import Sizes
 from dimsolve.graph.shapes.step import Step
+from dimsolve.graph.shapes.wraparound import fits, is_huge
 
 
 def pattern_of(array: np.ndarray[Any, Any]) -> Pattern:
@@ -106,9 +108,24 @@ def subset(tensor: Tensor) -> Pattern | None:
 def combined(sizes: Sizes, op: str, operands: Sequence[Tensor], shape: Shape) -> Pattern | None:
     """The pattern of an elementwise op's result."""
     pattern = _combined(sizes, op, operands, shape)
-    if isinstance(pattern, Ramp) and any(map(is_unwieldy, (pattern.base, *pattern.steps))):
+    if any(map(is_unwieldy, _numbers(pattern))):
         return None
-    return None if isinstance(pattern, Spread) and any(map(is_unwieldy, pattern.extremes[0])) else pattern
+    return unwrapped(sizes, Tensor(shape, operands[-1].dtype, None, pattern))
+
+
+def unwrapped(sizes: Sizes, tensor: Tensor) -> Pattern | None:
+    """A pattern that was worked out in unbounded integers, unless the elements may wrap around in their dtype."""
+    numbers = _numbers(tensor.pattern)
+    if not numbers or (tensor.dtype == "int64" and not any(map(is_huge, numbers))):
+        return tensor.pattern
+    found = extremes(sizes, tensor) if tensor.dtype in INTEGER_RANGES else None
+    return tensor.pattern if found is not None and fits(sizes, *found, tensor.dtype) else None
+
+
+def _numbers(pattern: Pattern | None) -> Sequence[Dim]:
+    if isinstance(pattern, Ramp):
+        return (pattern.base, *pattern.steps)
+    return [end for pair in pattern.extremes for end in pair] if isinstance(pattern, Spread) else ()
 
 
 def _combined(sizes: Sizes, op: str, operands: Sequence[Tensor], shape: Shape) -> Pattern | None:

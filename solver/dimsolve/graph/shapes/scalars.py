@@ -32,6 +32,7 @@ from dimsolve.graph.core.reals import Real
 from dimsolve.graph.core.values import Scalar
 from dimsolve.graph.shapes.products import Quotient
 from dimsolve.graph.shapes.step import Step
+from dimsolve.graph.shapes.wraparound import fits, is_huge
 
 _COMPARISONS = {"Equal": dims.eq, "Less": dims.lt, "LessOrEqual": le, "Greater": gt, "GreaterOrEqual": ge}
 _ON_INTEGERS: dict[str, Callable[..., Dim]] = {
@@ -104,7 +105,9 @@ def _on_integers(node: Step, op: str, dtype: str | None, *operands: Any) -> Scal
     if op in _ON_INTEGERS:
         return _within(node, _ON_INTEGERS[op](*operands), dtype)
     if op == "Pow" and isinstance(operands[1], int | float) and operands[1] in range(9):
-        return _within(node, dims.product([operands[0]] * int(operands[1])), dtype)
+        power = dims.product([operands[0]] * int(operands[1]))
+        rounds = isinstance(power, int) and abs(power) > EXACT_UP_TO["float64"]  # runtimes work it out in doubles
+        return None if rounds else _within(node, power, dtype)
     if op not in ("Div", "Mod", "FMod"):
         return None
     numerator, divisor = operands
@@ -121,16 +124,15 @@ def _within(node: Step, value: Dim, dtype: str | None) -> Dim | None:
     if isinstance(value, int):
         return value if low <= value <= high else None
     if dtype == "int64":
+        if node.sizes.certain and is_huge(value) and not fits(node.sizes, value, value, dtype):
+            return None
         node.sizes.int64_values.setdefault(value, node.label)
     if dtype == "int64" and max(value.tree.size, value.tree.height) < _LEFT_AS_WRITTEN:
         return value
     value = node.sizes.simplify(value)
     if is_unwieldy(value):
         return None
-    if dtype == "int64":
-        return value
-    fits = all_of(ge(value, low), le(value, high))
-    return value if node.holds(fits) or (dtype == "int32" and node.sizes.rely_on([fits])) else None
+    return value if dtype == "int64" or fits(node.sizes, value, value, dtype) else None
 
 
 def _on_floats(op: str, dtype: str, *operands: float) -> Scalar:
@@ -151,6 +153,8 @@ def _on_reals(node: Step, op: str, dtype: str, *operands: Any) -> Scalar:
         return to_float(node, found[0], dtype) if found is not None and node.sizes.rely_on(found[1]) else None
     if op == "Neg":
         return reals.combine("Mul", operands[0], -1.0, dtype)
+    if op == "Pow" and operands[1] == 2:
+        op, operands = "Mul", (operands[0], operands[0])
     if op == "Reciprocal":
         op, operands = "Div", (1.0, operands[0])
     exact = [operand if isinstance(operand, Real) else _constant(operand) for operand in operands]

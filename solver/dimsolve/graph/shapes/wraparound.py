@@ -8,11 +8,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from dimsolve.expr.syntax import DIVISIONS, Node, walk
-from dimsolve.graph.core.dims import Condition, Dim, Formula, Shape, ge, le, product, tree_of
+from dimsolve.graph.core.dims import Condition, Dim, Formula, Shape, all_of, ge, le, product, tree_of
 from dimsolve.graph.core.dtypes import INTEGER_RANGES
 from dimsolve.graph.shapes.sizes import Sizes
 
 _HARMLESS_FACTOR = 2**16  # times a product of one tensor's dims, since no tensor has 2**47 elements
+_HUGE_FACTOR = 2**31  # as in a hash, which is meant to wrap around
 
 Terms = frozenset[tuple[str, ...]]  # products of symbols
 
@@ -36,6 +37,18 @@ def wraparound_limits(sizes: Sizes, shapes: Iterable[Shape]) -> Iterator[tuple[C
     for written, label in sizes.int64_values.items():
         if may_wrap(written) and isinstance(value := sizes.resolve(written), Formula) and may_wrap(value):
             yield from ((limit, label) for limit in (ge(value, low), le(value, high)) if isinstance(limit, Condition))
+
+
+def is_huge(value: Dim) -> bool:
+    """Whether int64 may not hold a value even at small sizes."""
+    return (abs(value) if isinstance(value, int) else _growth(value.tree)[0]) > _HUGE_FACTOR
+
+
+def fits(sizes: Sizes, least: Dim, greatest: Dim, dtype: str | None) -> bool:
+    """Whether values can be taken not to wrap around. For int32, that may be so only within limits."""
+    low, high = INTEGER_RANGES[dtype]
+    inside = all_of(ge(least, low), le(greatest, high))
+    return sizes.holds(inside) or (dtype == "int32" and sizes.rely_on([inside]))
 
 
 def _grows(dim: Dim) -> bool:

@@ -90,10 +90,7 @@ def gated_delta_net(node: Node) -> Outputs:
         *_, heads, value_size = node.match(2, (*tokens, *node.shape(2, min_rank=3)[-2:]))
     else:
         tokens, (_, heads, value_size, key_size) = list(node.shape(0, min_rank=2)[:-1]), node.shape(6, 4)
-    if node.has(3):
-        batch = node.shape(3, 1)[0] - 1
-    else:
-        batch = tokens[0] if len(tokens) == 2 else node.shape(6, 4)[0]
+    batch = node.shape(3, 1)[0] - 1 if node.has(3) else (tokens if len(tokens) == 2 else node.shape(6, 4))[0]
     state = node.match(6, (batch, heads, value_size, key_size))
     node.count_flops(7, *tokens, heads, key_size, value_size)
     results = [like(node, (*tokens, heads, value_size)), Tensor(state, "float32")]

@@ -109,7 +109,9 @@ def cast(node: Node) -> Outputs:
     tracked = source.values is not None and small_size(source.shape) is not None
     values = tuple(scalars.cast(node, value, dtype) for value in source.values or ()) if tracked else None
     pattern = source.pattern if dtype in _INDEX_TYPES and source.dtype in _INDEX_TYPES else None
-    return Tensor(source.shape, dtype, values, pattern)
+    return Tensor(
+        source.shape, dtype, values, patterns.unwrapped(node.sizes, Tensor(source.shape, dtype, None, pattern))
+    )
 
 
 @rule("BitCast", flops=0)

@@ -85,7 +85,8 @@ def cumulative(node: Node) -> Outputs:
     ramp = source.pattern
     if isinstance(ramp, Ramp) and all(step == 0 for step in ramp.steps):
         steps = tuple(ramp.base if at == axis else 0 for at in range(len(shape)))
-        return Tensor(shape, source.dtype, None, Ramp(ramp.base, steps))
+        counts = Tensor(shape, source.dtype, None, Ramp(ramp.base, steps))
+        return Tensor(shape, source.dtype, None, patterns.unwrapped(node.sizes, counts))
     return shape
 
 

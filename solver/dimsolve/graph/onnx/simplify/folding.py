@@ -69,8 +69,8 @@ class Pool:
         content = tensor.raw_data or numpy_helper.to_array(tensor).tobytes()
         return self._by_content.setdefault((tensor.data_type, tuple(tensor.dims), content), tensor.name)
 
-    def add(self, array: Array, stem: str = "constant") -> str:
-        tensor = numpy_helper.from_array(array, self._names.new(stem))
+    def add(self, array: Array, stem: str = "") -> str:
+        tensor = numpy_helper.from_array(array, self._names.new(stem or "constant"))
         name = self._first_like(tensor)
         if name == tensor.name:
             self._main.initializer.append(tensor)

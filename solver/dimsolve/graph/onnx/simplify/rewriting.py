@@ -10,6 +10,7 @@ from onnx import GraphProto, ModelProto, NodeProto, helper
 
 from dimsolve.graph.core.dims import Condition, Shape
 from dimsolve.graph.core.graph import Graph, Operation
+from dimsolve.graph.core.values import Tensor
 from dimsolve.graph.onnx.files import subgraphs
 from dimsolve.graph.onnx.node import standard_domain
 from dimsolve.graph.onnx.repeats import RANDOM
@@ -114,6 +115,8 @@ class Rewriter:
         opaque = operation.access == "unknown" or node.op_type in self._functions or any(subgraphs(node))
         if opaque or any(word in node.op_type for word in RANDOM):
             return node.name
+        if "" not in self._opsets or not all(isinstance(value, Tensor) for value in operation.outputs):
+            return node.name  # were it an output, no `Identity` might be allowed to stand in for it
         attributes = tuple(sorted(attribute.SerializeToString() for attribute in node.attribute))
         return node.domain, node.op_type, attributes, tuple(node.input), tuple(map(bool, node.output))
 
