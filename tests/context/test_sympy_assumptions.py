@@ -4,6 +4,7 @@ import json
 
 import pytest
 import sympy
+import z3
 
 from dimsolve import Context
 from dimsolve.context.catalog import OPS
@@ -50,3 +51,10 @@ def test_a_question_takes_them_as_given(name, args, wanted):
 def test_a_fact_states_them_too(name, args):
     context, _ = both_ways(name, *args, label="node")
     assert context.check("p >= 1")
+
+
+@pytest.mark.parametrize(("least", "outcome"), [(1, z3.unsat), (2, z3.sat)])
+def test_a_script_for_a_claim_holds_to_them(least, outcome):
+    solver = z3.Solver()
+    solver.from_string(Context().to_smtlib(claim=sympy.Ge(P, least, evaluate=False)))
+    assert solver.check() == outcome

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, cast
 from dimsolve.analyses import export
 from dimsolve.context.indices import IndexOps
 from dimsolve.context.op import Claim
+from dimsolve.context.sympy_assumptions import under_assumptions
 from dimsolve.decide.solver import Solver
 from dimsolve.errors import InvalidInput
 from dimsolve.limits import DEFAULT_LIMITS, Limits
@@ -73,7 +74,7 @@ class Context(IndexOps):
         """
         from dimsolve.analyses import smtlib
 
-        return smtlib.to_smtlib(self._table, None if claim is None else self._claim(claim))
+        return smtlib.to_smtlib(self._table, None if claim is None else self._claim(under_assumptions(claim)))
 
     def describe(self) -> Description:
         """The symbols, facts, stores, tensors and checkpoints."""

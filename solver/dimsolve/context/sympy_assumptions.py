@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from dimsolve.context.op import Given
+from dimsolve.context.op import Claim, Given
 from dimsolve.errors import InvalidInput
-from dimsolve.expr.syntax import Node, Parser, all_of, assumptions, call, show, within
+from dimsolve.expr.syntax import Node, Parser, all_of, assumptions, call, from_sympy, show, within
 
 _PLAIN = frozenset({str, int, Node, type(None)})
 _TYPED_FACTS = {"add_equal": "==", "add_broadcastable": "broadcastable"}
@@ -22,6 +22,12 @@ def with_assumptions(given: Given, *arguments: object) -> Given:
     facts = [] if given is None else [given] if isinstance(given, str) else list(given)
     limits = [limit for nest in arguments if isinstance(nest, list | tuple) for limit in _loop_limits(nest)]
     return [*assumptions([*arguments, limits, facts]), *facts] or None
+
+
+def under_assumptions(claim: Claim) -> Claim:
+    """For a call that takes no `given`: a claim that also holds wherever those of its SymPy symbols fail."""
+    carried = assumptions([claim])
+    return f"not ({' and '.join(carried)}) or {from_sympy(claim)}" if carried else claim
 
 
 def as_stated(op: dict[str, Any], is_question: bool) -> dict[str, Any]:
