@@ -1,9 +1,10 @@
-FROM python:3.11-slim AS build
+# The full image has the C compiler that the core is built with.
+FROM python:3.11 AS build
 WORKDIR /source
 RUN python -m venv /opt/dimsolve
 COPY requirements.lock ./
 RUN /opt/dimsolve/bin/pip install --no-cache-dir -r requirements.lock
-COPY pyproject.toml README.md ./
+COPY pyproject.toml hatch_build.py README.md ./
 COPY solver solver
 COPY app app
 RUN /opt/dimsolve/bin/pip install --no-cache-dir --constraint requirements.lock ".[onnx]"

@@ -6,10 +6,15 @@ NO_FRAMEWORKS := --ignore tests/torch --ignore tests/jax --ignore tests/stablehl
 CHAKRA := --no-deps mlc-chakra==1.0.0  # the tests use its trace reader, and the rest would install JupyterLab
 QUICK := -q -n 2 -m "not slow" $(NO_FRAMEWORKS)
 
-.PHONY: serve test test-slow test-cpp test-torch test-jax test-lowest lint fuzz bench generate lock
+CORE := $(shell find solver/dimsolve/expr solver/dimsolve/store solver/dimsolve/decide -name "*.py")
 
-serve: $(VENV)/.runtime  ## run the service on 127.0.0.1:8642; pass options in ARGS
+.PHONY: serve compile test test-slow test-cpp test-torch test-jax test-lowest lint fuzz bench generate lock
+
+serve: $(VENV)/.runtime $(VENV)/.core  ## run the service on 127.0.0.1:8642; pass options in ARGS
 	$(BIN)/dimsolve serve $(ARGS)
+
+compile: $(VENV)/.dev  ## compile the core again after an edit to it; unlike an install, this fails where it cannot
+	$(BIN)/python hatch_build.py
 
 test: $(VENV)/.dev  ## the quick tests
 	$(BIN)/pytest $(QUICK)
@@ -28,7 +33,8 @@ test-jax: $(VENV)/.jax  ## the JAX integration, and inference on StableHLO
 	$(BIN)/pytest -q -n 2 tests/jax tests/stablehlo
 	$(BIN)/pytest -q tests/test_project.py -k "examples and (jax or stablehlo)"
 
-test-lowest: $(VENV)/.dev  ## the quick tests, with the lowest versions that pyproject.toml allows
+test-lowest: export DIMSOLVE_COMPILE = 0
+test-lowest: $(VENV)/.dev  ## the quick tests, uncompiled and with the lowest versions that pyproject.toml allows
 	$(BIN)/pip install -q uv
 	$(BIN)/uv venv -q --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip compile -q pyproject.toml --python $(LOWEST) --extra onnx --resolution lowest-direct -o $(LOWEST)/floors.txt
@@ -45,7 +51,7 @@ lint: $(VENV)/.dev
 fuzz: $(VENV)/.dev  ## 100,000 random cases against brute force; pass --cases or --seed in ARGS
 	$(BIN)/python -m tests.fuzz $(ARGS)
 
-bench: $(VENV)/.dev  ## rewrite the solver's tables and chart in docs/benchmarks.md, beside the peers that are installed
+bench: $(VENV)/.dev $(VENV)/.core  ## rewrite the solver's tables and chart in docs/benchmarks.md, beside the peers that are installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
 generate: $(VENV)/.dev  ## after a change to an op or a result
@@ -64,6 +70,10 @@ $(VENV)/.runtime: pyproject.toml requirements.lock
 	$(BIN)/pip install -q -r requirements.lock
 	$(BIN)/pip install -q --no-deps -e .
 	$(BIN)/python -m compileall -q solver app  # pip does this only for an ordinary install
+	touch $@ $(VENV)/.core
+
+$(VENV)/.core: $(CORE) | $(VENV)/.runtime
+	$(BIN)/pip install -q --no-deps -e .
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.runtime requirements-dev.lock

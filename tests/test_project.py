@@ -1,5 +1,6 @@
 """The project as a newcomer meets it: installed from a wheel or from git, and as the docs describe it."""
 
+import os
 import re
 import subprocess
 import sys
@@ -38,8 +39,10 @@ def test_the_links_in_a_page_lead_somewhere(page):
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_it_works_installed_outside_the_checkout(source, tmp_path):
+    environment = os.environ | ({"CC": "false"} if source == "git" else {})  # as on a machine with no C compiler
+
     def run(*command):
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+        return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True).stdout
 
     run(sys.executable, "-m", "venv", "env")
     pip, dimsolve = tmp_path / "env/bin/pip", tmp_path / "env/bin/dimsolve"
@@ -47,6 +50,8 @@ def test_it_works_installed_outside_the_checkout(source, tmp_path):
         run(pip, "wheel", "--no-deps", ROOT)
     run(pip, "install", next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}")
     assert "always" in run(dimsolve, "check", "n % 4 == 0", "--given", "n == 8*k")
+    core = run(tmp_path / "env/bin/python", "-c", "import dimsolve.decide.engine as core; print(core.__file__)")
+    assert core.strip().endswith(".so" if source == "wheel" else ".py")
 
     port, settings = free_port(), {"DIMSOLVE_DATABASE_URL": f"sqlite:///{tmp_path}/contexts.db"}
     with subprocess.Popen([dimsolve, "serve", "--port", str(port)], cwd=tmp_path, env=settings) as service:

@@ -1,5 +1,10 @@
 """dimsolve: a symbolic shape-constraint solver for ML compilers."""
 
+from dimsolve import compiled
+
+if compiled.is_usable():
+    __path__.insert(0, compiled.COPY)
+
 from dimsolve.analyses.results import Case, Cases, Fits, Guards, Region, Suggestion, Suggestions, Values
 from dimsolve.context import Context, join
 from dimsolve.errors import Conflict, DefaultRangeWarning, DimsolveError, InvalidInput

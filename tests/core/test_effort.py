@@ -15,6 +15,7 @@ from dimsolve.decide.runtime import RUNTIME, BackendLost, Runtime, SmtReply
 from dimsolve.decide.search import z3_backend
 from dimsolve.decide.search.models import Search
 from dimsolve.decide.search.witnesses import WitnessFinder
+from tests.core.source import needs_source
 from tests.fuzz import cases
 
 FERMAT = "x**3 + y**3 == z**3"
@@ -33,6 +34,7 @@ def lost(_):
     raise BackendLost
 
 
+@needs_source
 def test_z3_alone_agrees_with_brute_force(monkeypatch):
     def give_up(*_):
         raise OutOfEffort
@@ -135,6 +137,7 @@ def test_symbols_of_one_search_branch_never_share_a_multiplier():
     assert context.check(f"(g + f*g) % {2**63} != 1 or broadcast(g, a) >= 2").verdict == "sometimes"
 
 
+@needs_source
 def test_a_fact_whose_consequences_are_too_many_is_stored_without_them(monkeypatch):
     apply = Facts._apply
 

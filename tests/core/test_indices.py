@@ -8,6 +8,7 @@ import pytest
 from dimsolve import Context
 from dimsolve.decide.rewrite import normalize
 from dimsolve.expr.syntax import Parser, evaluate, holds
+from tests.core.source import needs_source
 from tests.fuzz import cases
 
 
@@ -65,6 +66,7 @@ def test_a_deep_nest_of_remainders_has_exact_bounds():
     assert Context().bounds(nest).to_dict() == {"min": min(values), "max": max(values), "exact": True}
 
 
+@needs_source
 def test_remainders_that_stay_whole_agree_with_brute_force(monkeypatch):
     monkeypatch.setattr(normalize.Normalizer, "_is_deep_nest", lambda *_: True)
     for seed in range(60):

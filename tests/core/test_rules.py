@@ -17,7 +17,6 @@ from dimsolve.expr.normal.atoms import AtomTable
 from dimsolve.expr.normal.infinite import T
 from dimsolve.expr.normal.periodicity import period
 from dimsolve.expr.pretty.alternatives import Alternatives
-from dimsolve.expr.pretty.factoring import Factoring
 from dimsolve.expr.pretty.writer import Writer
 from dimsolve.expr.syntax.evaluate import evaluate, truncdiv
 from tests.fuzz import terms
@@ -125,9 +124,9 @@ def test_the_normal_form_and_each_rewrite_of_it_keep_the_value(rng, values):
     if expected is not None:
         assert at(values, poly, made) == expected
     if not node.partial:
-        layout = Factoring(Writer(made, lambda _: False)._atom)
+        writer = Writer(made, lambda _: False)
         for other in Alternatives(made, lambda _: False).of(poly):
-            assert evaluate(layout.tree(other), sizes) == expected
+            assert evaluate(writer._factored_tree(other), sizes) == expected
     if step := period(made, poly):
         heights = [[at((values[0] + shift + k, *values[1:]), poly, made) for k in (0, step)] for shift in range(8)]
         assert len({after - before for before, after in heights}) == 1

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from copy import deepcopy
 from typing import TYPE_CHECKING, Any, cast
 
 from dimsolve.analyses import export
@@ -59,6 +60,11 @@ class Context(IndexOps):
         copy = working_context(self.default_min, self._solver.limits)
         copy._solver.copy_from(self._solver)
         return copy if self._record is None else begin_record(copy)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Context:
+        copy = self.fork()
+        copy._callbacks = deepcopy(self._callbacks, memo)
+        return copy
 
     def export(self, default_min: int | None = 0) -> list[dict[str, Any]]:
         """JSON ops that rebuild this context, with its labels, checkpoints and symbol ages.

@@ -61,7 +61,7 @@ class Engine:
         if self.budget.effort >= 1 and self._denies_likely_identity(goal):
             return None
         point = self.search.repair.model([] if goal is True else [goal], SHORT_REPAIR)
-        return None if point is None else Finding(point.moved, "witness", list(point))
+        return None if point is None else Finding(point.moved, "witness", list(point.known))
 
     def _denies_likely_identity(self, goal: Formula) -> bool:
         """An equation that holds at the sample and at ordinary points is better proved than searched around."""

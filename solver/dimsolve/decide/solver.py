@@ -94,7 +94,7 @@ class Solver:
     ) -> Accepted:
         """`stated` is false when `low` is only the default."""
         self._engine.budget.start(checked_effort(effort))
-        if self._store.is_below_default(low) and name.value in self._store.read_by_default:
+        if self._store.is_below_default(low) and name.value in self._store.ranges.read_by_default:
             self._verdicts.memory.forget()  # earlier proofs may have leaned on the default range
         self.scopes.finalise()
         return self._facts.declare(name, low, high, label if label is None else checked_text("label", label), stated)

@@ -55,7 +55,7 @@ class Ledger:
     def equated_with(self, name: str) -> Iterator[Node]:
         """The other side of each of the first few facts that are `name == ...`."""
         for entry in self.about.get(name, [])[:_MOST_EQUATIONS_READ]:
-            yield from (other for side, other in equated(entry.claim) if side.op == "name" and side.value == name)
+            yield from [other for side, other in equated(entry.claim) if side.op == "name" and side.value == name]
 
     def connected(self, names: Iterable[str], skipped: Iterable[str] = ()) -> Iterator[Entry]:
         """The entries that are linked to `names` through shared symbols, nearest first."""

@@ -7,15 +7,14 @@ import functools
 from dimsolve.expr.normal.assignment import Assignment
 from dimsolve.expr.normal.atoms import AtomTable
 from dimsolve.expr.normal.formula import Condition
-from dimsolve.expr.normal.interval import EVERYTHING, Interval, clamp, contains, intersect
+from dimsolve.expr.normal.interval import Interval, clamp, contains, intersect
 from dimsolve.store.clock import Clock
 from dimsolve.store.constraints import Constraints
 from dimsolve.store.equalities import Equalities
 from dimsolve.store.ledger import Entry, Ledger
+from dimsolve.store.ranges import Ranges
 
 _SAMPLE, _PROBES = "sample", "probes"
-_OFFSETS = (7, 61, 23, 46, 13, 70, 33), (66, 11, 50, 29, 59, 2, 40)
-_MIDDLE = 36
 
 
 class Store:
@@ -34,10 +33,8 @@ class Store:
         self.equalities = Equalities(self.terms, self.clock)
         self.constraints = Constraints(self.terms, self.clock)
         self.unchecked: dict[Condition | int, None] = self.trail.table("unchecked")
-        self._ranges: dict[int, Interval] = self.trail.table("ranges")
-        self._values: dict[int, int] = self.trail.table("sample")
-        self.read_by_default: set[str] = set()  # the symbols whose default range anything has ever rested on
-        self._default_range: Interval = (default_min, None)
+        self.ranges = Ranges((default_min, None), self.terms, self.trail)
+        self._sample_value = self.ranges.sample_value
 
     def copy_from(self, source: Store) -> None:
         self.terms.copy_from(source.terms)
@@ -56,7 +53,7 @@ class Store:
     def declared_range(self, name: str) -> Interval:
         """What the declarations of `name` allow, or else the default range."""
         entries = self.ledger.about.get(name, [])
-        interval: Interval = (None, None) if entries and entries[0].declared else self._default_range
+        interval: Interval = (None, None) if entries and entries[0].declared else self.ranges.default
         for entry in entries:
             if entry.declared:
                 interval = intersect(interval, entry.declared[1:])
@@ -75,28 +72,21 @@ class Store:
         return self.ledger.ages.get(atom.name, len(self.ledger.ages)), atom.owner
 
     def range_of(self, symbol: int) -> Interval:
-        interval = self._ranges.get(symbol)
-        if interval is not None:
-            return interval
-        atom = self.terms.atoms[symbol]
-        if atom.owner != symbol:  # the default is for the caller's symbols, not for the solver's own
-            return EVERYTHING
-        self.read_by_default.add(atom.name)
-        return self._default_range
+        return self.ranges.of(symbol)
 
     def set_range(self, symbol: int, interval: Interval) -> None:
         value = self.value_of(symbol)
         if self.constraints.using(symbol):
-            self.trail.set(self._values, symbol, value)  # so that it stays where the constraints need it
+            self.trail.set(self.ranges.values, symbol, value)  # so that it stays where the constraints need it
         self.set_unused_range(symbol, interval)
         if not contains(interval, value):
             self.trail.set(self.unchecked, symbol, None)
 
     def set_unused_range(self, symbol: int, interval: Interval) -> None:
         """For a symbol that no constraint uses, so the sample stays a model wherever its value goes."""
-        self.trail.set(self._ranges, symbol, interval)
-        if symbol in self._values:
-            self.trail.set(self._values, symbol, clamp(interval, self._values[symbol]))
+        self.trail.set(self.ranges.stated, symbol, interval)
+        if symbol in self.ranges.values:
+            self.trail.set(self.ranges.values, symbol, clamp(interval, self.ranges.values[symbol]))
         self.clock.tick(symbol, (symbol,))
 
     def add_constraint(self, condition: Condition) -> None:
@@ -104,36 +94,29 @@ class Store:
         self.trail.set(self.unchecked, condition, None)
 
     def value_of(self, symbol: int) -> int:
-        value = self._values.get(symbol)
-        return clamp(self._ranges.get(symbol) or self.range_of(symbol), 0) if value is None else value
+        return self.ranges.sample_value(symbol)
 
     def set_value(self, symbol: int, value: int) -> None:
-        self.trail.set(self._values, symbol, value)
+        self.trail.set(self.ranges.values, symbol, value)
         self.clock.tick(None, (symbol,))
 
     def sample(self) -> Assignment:
         """The sample itself, shared until the next change: read it, never move it."""
         point: Assignment | None = self.clock.scratch.get(_SAMPLE)
         if point is None:
-            point = self.clock.scratch[_SAMPLE] = Assignment(self.terms, self.value_of)
+            point = self.clock.scratch[_SAMPLE] = Assignment(self.terms, self._sample_value)
         return point
 
     def probes(self) -> list[Assignment]:
         """Two points in range with nothing special about them, and opposite orders. They need not be models."""
         points: list[Assignment] | None = self.clock.scratch.get(_PROBES)
         if points is None:
-            bases = [functools.partial(self._ordinary_value, offsets) for offsets in _OFFSETS]
+            bases = [functools.partial(self.ranges.ordinary_value, probe) for probe in (0, 1)]
             points = self.clock.scratch[_PROBES] = [Assignment(self.terms, base) for base in bases]
         return points
 
-    def _ordinary_value(self, offsets: tuple[int, ...], symbol: int) -> int:
-        (low, high), offset = self.range_of(symbol), offsets[symbol % len(offsets)]
-        if low is None:
-            return offset - _MIDDLE if high is None else high - offset
-        return low + (offset if high is None else offset % (high - low + 1))
-
     def point(self, moved: dict[int, int] | None = None) -> Assignment:
-        return Assignment(self.terms, self.value_of, moved)
+        return Assignment(self.terms, self._sample_value, moved)
 
     def to_check(self) -> list[Condition]:
         """The constraints that the sample may break."""

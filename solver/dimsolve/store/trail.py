@@ -5,12 +5,12 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
-_ABSENT = object()
-_APPENDED = object()
+_ABSENT: Final = object()
+_APPENDED: Final = object()
 
 
 @dataclasses.dataclass
@@ -142,7 +142,7 @@ class Trail:
                 transaction.undone.append((container, key, value))
 
     def _redo(self, undone: list[tuple[Any, Any, Any]]) -> None:
-        for container, key, value in reversed(undone):
+        for container, key, value in undone[::-1]:
             if isinstance(container, list):
                 self.append(container, value)
             elif value is _ABSENT:

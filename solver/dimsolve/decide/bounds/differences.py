@@ -54,7 +54,7 @@ class Differences:
             self._shift(slacks, room, direction)
             if room == gap and len(slacks) > _SHORT_CHAIN:
                 self._make_headroom(start, direction, gap, len(slacks))
-        return self._point[lower] + distance <= self._point[upper]
+        return bool(self._point[lower] + distance <= self._point[upper])
 
     def ceiling(self, poly: Poly) -> int | None:
         """An upper bound on `x`, `-y` or `x - y`, plus a constant, from a point that is a model."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 
 from dimsolve.decide.bounds.intervals import Intervals
@@ -52,7 +53,7 @@ class Relaxation:
                 self.inequalities += self._range_rows(monomial)
 
     def _monomials(self) -> list[Monomial]:
-        return [m for m in dict.fromkeys(m for row in self.equations + self.inequalities for m in row) if m]
+        return [m for m in dict.fromkeys(itertools.chain(*self.equations, *self.inequalities)) if m]
 
     def _range_rows(self, monomial: Monomial) -> Iterator[Poly]:
         return _rows_within({monomial: 1}, self._intervals.of_monomial(monomial))
@@ -64,14 +65,14 @@ class Relaxation:
         elif atom.kind is MAX or (
             atom.kind is BROADCAST and all(I.at_least(self._intervals.of(a), 1) for a in atom.args)
         ):
-            yield from (P.subtract(itself, arg) for arg in atom.args[:_MOST_OPERANDS])
+            yield from [P.subtract(itself, arg) for arg in atom.args[:_MOST_OPERANDS]]
         elif atom.kind in REMAINDERS:
             multiple = P.multiply(atom.args[1], P.of_atom(self._terms.compound(REMAINDERS[atom.kind], atom.args)))
             yield from _rows_within(P.subtract(P.add(itself, multiple), atom.args[0]), (0, 0))
             if atom.partial and self._signs.positive(atom.args[1]):
                 yield P.offset(P.subtract(atom.args[1], itself), -1)
         elif atom.kind in (FLOOR, TRUNC) and (sign := self._signs.sign(atom.args[1])):
-            numerator, divisor = (P.scale(arg, sign) for arg in atom.args)
+            numerator, divisor = [P.scale(arg, sign) for arg in atom.args]
             remainder = P.subtract(numerator, P.multiply(divisor, itself))
             yield P.offset(P.subtract(divisor, remainder), -1)
             yield remainder if atom.kind is FLOOR else P.offset(P.add(divisor, remainder), -1)

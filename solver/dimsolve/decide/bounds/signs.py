@@ -165,7 +165,8 @@ class Signs:
             if atom.kind is FLOOR:
                 yield from self._by_quotient(atom, cofactor, rest, direction)
             elif atom.kind is MAX and direction > 0:
-                yield from ([P.add(rest, P.multiply(cofactor, arg))] for arg in _likeliest_first(atom.args, rest))
+                for arg in _likeliest_first(atom.args, rest):
+                    yield [P.add(rest, P.multiply(cofactor, arg))]
             elif atom.kind in (MAX, BROADCAST, SELECT, GROUP) and len(atom.args) <= _ATTEMPTS:
                 yield [P.add(rest, P.multiply(cofactor, arg)) for arg in atom.args]
             if degree > 1 and (direction or id not in P.atoms_of(cofactor)):

@@ -55,7 +55,7 @@ class Consequences:
     def _of_atom(self, atom: Atom, interval: Interval) -> Iterator[Formula]:
         low, high = interval
         if atom.kind is MAX and high is not None:
-            yield from (self._comparisons.at_most(arg, high) for arg in atom.args)
+            yield from [self._comparisons.at_most(arg, high) for arg in atom.args]
         elif atom.kind is FLOOR and I.at_least(self._intervals.of(atom.args[1]), 1):
             numerator, divisor = atom.args
             if low is not None:

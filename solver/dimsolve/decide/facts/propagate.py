@@ -118,7 +118,7 @@ class Propagator:
 
     def _open_quotient(self, atom: Atom, symbol: int) -> None:
         store, (numerator, divisor) = self._store, atom.args
-        quotient, remainder = (store.terms.auxiliary(symbol, (atom.id, role)) for role in ("quotient", "remainder"))
+        quotient, remainder = [store.terms.auxiliary(symbol, (atom.id, role)) for role in ("quotient", "remainder")]
         sample = store.sample()
         values = divmod(sample.value(numerator), max(sample.value(divisor), 1))
         sign = (0, None) if I.at_least(self._intervals.of_terms(numerator), 0) else I.EVERYTHING

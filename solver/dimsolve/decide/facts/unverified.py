@@ -35,7 +35,7 @@ class Unverified:
         store = self._store
         store.trail.set(self._rushed, None, rushed)
         for condition in store.to_check():
-            for symbol in condition.symbols - self._suspects.keys():
+            for symbol in condition.symbols.difference(self._suspects):
                 store.trail.set(self._suspects, symbol, None)
         store.adopt({})
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
 from dimsolve.decide.bounds.differences import Differences
 from dimsolve.decide.budget import OutOfEffort
@@ -13,7 +12,7 @@ from dimsolve.decide.engine import Engine
 from dimsolve.decide.search.models import SHORT_REPAIR, Model
 from dimsolve.expr.normal import interval as I
 from dimsolve.expr.normal.atoms import SYMBOL
-from dimsolve.expr.normal.infinite import Infinite, T
+from dimsolve.expr.normal.infinite import Infinite, Number, T
 from dimsolve.expr.normal.poly import Poly
 
 _STEPS = 60_000
@@ -90,22 +89,22 @@ class Extremes:
                     return True
         return False
 
-    def _directions(self, poly: Poly, model: Model) -> Iterator[dict[int, Any]]:
+    def _directions(self, poly: Poly, model: Model) -> Iterator[dict[int, Number]]:
         """Each symbol alone, all together, one far ahead of the others, and on from the sample through `model`."""
         store = self._store
         symbols = sorted(store.terms.symbols_of(poly))
         open_ends = [(s, sign) for s in symbols for sign in (1, -1) if I.scale(store.range_of(s), sign)[1] is None]
         likeliest = sorted(open_ends, key=lambda end: poly.get(end[:1], 0) * end[1] < 0)[:_MOST_SYMBOLS_MOVED]
-        yield from ({symbol: T * sign} for symbol, sign in likeliest)
+        yield from [{symbol: T * sign} for symbol, sign in likeliest]
         together = {symbol: T * sign for symbol, sign in reversed(open_ends)}
         if len(together) > 1:
             yield together
-            yield from (together | {symbol: T * T * sign} for symbol, sign in likeliest)
-        onward = {symbol: T * (value - store.value_of(symbol)) for symbol, value in model.items()}
-        yield {s: step for s, step in onward.items() if I.contains(store.range_of(s), model[s] + step)}  # type: ignore[arg-type]
+            yield from [together | {symbol: T * T * sign} for symbol, sign in likeliest]
+        onward: dict[int, Number] = {symbol: T * (value - store.value_of(symbol)) for symbol, value in model.items()}
+        yield {s: step for s, step in onward.items() if I.contains(store.range_of(s), model[s] + step)}
 
 
-def _is_infinite(value: Any) -> bool:
+def _is_infinite(value: Number) -> bool:
     return isinstance(value, Infinite) and value > 0
 
 

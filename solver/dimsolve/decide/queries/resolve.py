@@ -206,10 +206,12 @@ class Shortener:
         users = [
             itertools.islice(store.constraints.using(id), _MOST_USERS) for id in symbols if store.constraints.equations
         ]
-        equations = dict.fromkeys(c for c in itertools.chain(*users) if isinstance(c, Literal) and c.op == EQ)
-        yield from ((equation.slack(), False) for equation in equations)
+        equations = dict.fromkeys([c for c in itertools.chain(*users) if isinstance(c, Literal) and c.op == EQ])
+        for equation in equations:
+            yield equation.slack(), False
         if any(not equation.form.plain for equation in equations):
-            yield from ((relation, False) for relation in self._exact_divisions(poly))
+            for relation in self._exact_divisions(poly):
+                yield relation, False
         for id in store.equalities.relatives(symbols, len(symbols) + _MOST_RELATIONS)[len(symbols) :]:
             if id in store.equalities.definitions and self._terms.atoms[id].modulus == 1:
                 definition = self._engine.normalizer.symbol(id)
@@ -221,7 +223,7 @@ class Shortener:
         split = self._engine.splits.of_choice(atom) if atom.kind is not BROADCAST else None
         if split is None:
             return None
-        then, otherwise = (self._under(case.formula, poly) for case in split)
+        then, otherwise = [self._under(case.formula, poly) for case in split]
         if then is None or otherwise is None:
             return otherwise if then is None else then
         if not self._terms.symbols_of(then) | self._terms.symbols_of(otherwise) <= self._terms.symbols_of(poly):

@@ -105,7 +105,7 @@ class CaseSplits:
         span = self._intervals.of(divisor)
         if not (I.at_least(span, 0) or I.at_most(span, 0)):
             return self._of_sign(divisor)
-        down, negated_up = (self._quotients.floor(top, divisor, False) for top in (numerator, P.negate(numerator)))
+        down, negated_up = [self._quotients.floor(top, divisor, False) for top in (numerator, P.negate(numerator))]
         agreeing = self._comparisons.at_least(numerator if I.at_least(span, 0) else P.negate(numerator))
         return _choosing(agreeing, atom, down, P.negate(negated_up))
 

@@ -266,7 +266,5 @@ class Normalizer:
             return conjoin(itertools.starmap(self._comparisons.broadcastable, itertools.combinations(sizes, 2)))
         # The greatest size other than 1 is also the least; mirroring about 1 turns the least into the greatest.
         mirrored = [P.offset(P.negate(size), 2) for size in sizes]
-        greatest, mirrored_least = (
-            self._max_select.broadcast(operands, defined=False) for operands in (sizes, mirrored)
-        )
+        greatest, mirrored_least = [self._max_select.broadcast(each, defined=False) for each in (sizes, mirrored)]
         return self._comparisons.equal(P.add(greatest, mirrored_least), 2)

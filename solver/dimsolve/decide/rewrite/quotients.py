@@ -65,7 +65,7 @@ class Quotients:
             cancelled = cancel_common_factors(numerator, divisor)
             if cancelled[1] != divisor:
                 return self.truncated(*cancelled, defined=True)
-        top, bottom = (1 if poly[min(P.variable_part(poly) or poly)] > 0 else -1 for poly in (numerator, divisor))
+        top, bottom = [1 if poly[min(P.variable_part(poly) or poly)] > 0 else -1 for poly in (numerator, divisor)]
         numerator, divisor = P.scale(numerator, top), P.scale(divisor, bottom)
         if (digits := self._of_truncated_remainder(numerator, divisor)) is not None:
             return P.scale(digits, top * bottom)

@@ -35,8 +35,9 @@ def small_grid(store: Store, seeds: list[Condition], nearby: list[Condition]) ->
         return Grid(closed, {s: _first(store, s, width) for s, width in zip(symbols, widths, strict=True)})
     steps = {condition: step for condition in closed if (step := _repeats_after(store, condition))}
     step = math.lcm(*steps.values())
-    if all(seed in steps for seed in seeds) and math.prod(min(width, step) for width in widths) <= _MOST_CASES >= step:
-        return Grid(list(steps), {s: _first(store, s, min(w, step)) for s, w in zip(symbols, widths, strict=True)})
+    counts = [min(width, step) for width in widths]
+    if all(seed in steps for seed in seeds) and math.prod(counts) <= _MOST_CASES >= step:
+        return Grid(list(steps), {s: _first(store, s, count) for s, count in zip(symbols, counts, strict=True)})
     return None
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from dimsolve.decide.budget import Budget
@@ -11,6 +10,7 @@ from dimsolve.expr.normal import interval as I
 from dimsolve.expr.normal import poly as P
 from dimsolve.expr.normal.assignment import Assignment
 from dimsolve.expr.normal.formula import AND, EQ, NE, Condition, Junction, Literal, parts_of, polys_in, symbols_in
+from dimsolve.expr.normal.infinite import Infinite, Number
 from dimsolve.store.store import Store
 
 _STRIDES = (1, 2, 3, 4, 8, 32, 1 << 8, 1 << 16, 1 << 66, 1 << 340)
@@ -27,7 +27,7 @@ _MOST_SYMBOLS_TRIED = 6
 _MOST_MOVES_PER_SYMBOL = 4
 _ROUGH_BISECTIONS = 8
 
-Move = tuple[int, int]
+Move = tuple[int, Number]
 
 
 class WitnessFinder:
@@ -66,13 +66,13 @@ class WitnessFinder:
         for goal in goals if broken else ():
             for symbol in goal.symbols:
                 about.setdefault(symbol, []).append(goal)
-        tried = Counter(dict.fromkeys(pinned, _MOST_MOVES_PER_SYMBOL))
+        tried = dict.fromkeys(pinned, _MOST_MOVES_PER_SYMBOL)
         fruitless = 0
         while moves > 0:
             target = next(iter(broken), None)
             if target is None or (moved := self._best_move(point, target, broken, about, tried)) is None:
                 break
-            tried[moved] += 1
+            tried[moved] = tried.get(moved, 0) + 1
             for condition in itertools.chain(self._using(moved), about.get(moved, ())):
                 broken.pop(condition, None)
                 if not point.satisfies(condition):
@@ -100,11 +100,11 @@ class WitnessFinder:
         target: Condition,
         broken: dict[Condition, None],
         about: dict[int, list[Condition]],
-        tried: Counter[int],
+        tried: dict[int, int],
     ) -> int | None:
         """Make the move toward `target` that leaves least broken, and give its symbol."""
         nearest_broken = list(itertools.islice(broken, _MOST_FAILURES_COUNTED))
-        best: tuple[float, int, int] | None = None
+        best: tuple[float, int, Number] | None = None
         for symbol, value in itertools.islice(self._moves(point, target, tried), _MOST_MOVES_WEIGHED):
             before = point[symbol]
             point.move(symbol, value)
@@ -117,7 +117,7 @@ class WitnessFinder:
                 point.move(symbol, before)
                 return None
             point.move(symbol, before)
-            harm = sum(0.9 if condition in broken else 1 for condition in failing) + 2 * tried[symbol]
+            harm = sum(0.9 if condition in broken else 1 for condition in failing) + 2 * tried.get(symbol, 0)
             harm += (target in failing) - sum(symbol in condition.symbols for condition in nearest_broken)
             harm += 0.25 * (value < before)  # sizes soon meet their lower limits
             if best is None or harm < best[0]:
@@ -127,13 +127,13 @@ class WitnessFinder:
         point.move(*best[1:])
         return best[1]
 
-    def _moves(self, point: Assignment, target: Condition, tried: Counter[int]) -> Iterator[Move]:
+    def _moves(self, point: Assignment, target: Condition, tried: dict[int, int]) -> Iterator[Move]:
         """Moves that satisfy a literal of `target`, then ones that only get closer or shake it loose."""
         literals = list(itertools.islice(_broken_literals(point, target), _MOST_SYMBOLS_TRIED))
         partial: list[Move] = []
         for literal in literals:
-            symbols = [s for s in self._movable(point, literal) if tried[s] < _MOST_MOVES_PER_SYMBOL]
-            symbols.sort(key=lambda symbol: (tried[symbol], len(self._using(symbol)), -symbol))
+            symbols = [s for s in self._movable(point, literal) if tried.get(s, 0) < _MOST_MOVES_PER_SYMBOL]
+            symbols.sort(key=lambda symbol: (tried.get(symbol, 0), len(self._using(symbol)), -symbol))
             point.work += len(symbols) // _WORK_PER_STEP
             for symbol in symbols[:_MOST_SYMBOLS_TRIED]:
                 start, interval = point[symbol], self._store.range_of(symbol)
@@ -156,11 +156,11 @@ class WitnessFinder:
         must_rise, range_of = point.value(form.poly) < bound, self._store.range_of
         return [s for (s,), c in form.poly.items() if point[s] != range_of(s)[(c > 0) == must_rise]]
 
-    def _solutions(self, point: Assignment, literal: Literal, symbol: int) -> list[int]:
+    def _solutions(self, point: Assignment, literal: Literal, symbol: int) -> list[Number]:
         """Values of `symbol` at or just past the nearest ones that satisfy `literal`."""
         form, start = literal.form, point[symbol]
         if form.plain:
-            slope = form.poly[(symbol,)]
+            slope: Number = form.poly[(symbol,)]
         else:
             point.work += len(form.symbols)
             cofactor, rest = P.split(form.poly, symbol)
@@ -174,27 +174,28 @@ class WitnessFinder:
         gap = literal.bound - point.value(form.poly)
         return [start + (-(-gap // slope) if (gap > 0) == (slope > 0) else gap // slope)]
 
-    def _searched(self, point: Assignment, literal: Literal, symbol: int) -> list[int]:
+    def _searched(self, point: Assignment, literal: Literal, symbol: int) -> list[Number]:
         start = point[symbol]
         found = [self._gallop(point, literal, symbol, start, direction) for direction in (1, -1)]
         point.move(symbol, start)
         return [value for value in found if value is not None]
 
-    def _gallop(self, point: Assignment, literal: Literal, symbol: int, start: int, direction: int) -> int | None:
-        def gap(step: int) -> int:
+    def _gallop(self, point: Assignment, literal: Literal, symbol: int, start: Number, direction: int) -> Number:
+        def gap(step: Number) -> Number:
             point.move(symbol, start + direction * step)
             value = point.value(literal.form.poly)
             point.work += (value.bit_length() + len(literal.form.symbols)) // _BITS_PER_WORK  # long products are slow
             return value - literal.bound
 
         first = gap(0)
-        if not isinstance(first, int):  # no ordinary step closes a `Infinite` gap
+        if isinstance(first, Infinite):  # no ordinary step closes such a gap
             return None
 
-        def arrived(value: int) -> bool:
-            return value != 0 if literal.op == NE else value == 0 or (value > 0) != (first > 0)
+        def arrived(value: Number) -> bool:
+            return bool(value != 0 if literal.op == NE else value == 0 or (value > 0) != (first > 0))
 
-        near, interval = 0, self._store.range_of(symbol)
+        near: Number = 0
+        interval = self._store.range_of(symbol)
         for stride in _STRIDES:
             far = (I.clamp(interval, start + direction * stride) - start) * direction
             if far <= near or point.work > self._most_work:

@@ -6,32 +6,36 @@ from collections.abc import Callable
 
 from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, GROUP, MAX, MOD, SYMBOL, TRUNC, TRUNCMOD, Atom, AtomTable
 from dimsolve.expr.normal.formula import EQ, GE, LE, OR, Condition, Literal
+from dimsolve.expr.normal.infinite import Number
 from dimsolve.expr.normal.poly import Poly
 from dimsolve.expr.syntax import truncdiv
 
 _MOST_BITS = 1 << 16  # substituting powers into powers can give values that would fill the memory
+_truncdiv: Callable[[Number, Number], Number] = truncdiv
 
 
-class Assignment(dict[int, int]):
+class Assignment:
     """Atom id to value, filled on demand. `moved` has the symbols that differ from `base`."""
 
-    __slots__ = ("_atoms", "_base", "_computed", "_terms", "moved", "work")
+    __slots__ = ("_atoms", "_base", "_computed", "_terms", "known", "moved", "work")
 
-    def __init__(self, terms: AtomTable, base: Callable[[int], int], moved: dict[int, int] | None = None) -> None:
+    def __init__(self, terms: AtomTable, base: Callable[[int], int], moved: dict[int, Number] | None = None) -> None:
         self._terms = terms
         self._atoms = terms.atoms
         self._base = base
         self._computed: list[int] = []
-        self.moved: dict[int, int] = {}
+        self.moved: dict[int, Number] = moved.copy() if moved else {}
+        self.known = self.moved.copy()
         self.work = 0  # terms evaluated
-        if moved:
-            self.moved |= moved
-            self.update(moved)
 
-    def __missing__(self, id: int) -> int:
+    def __getitem__(self, id: int) -> Number:
+        value = self.known.get(id)
+        return self._filled(id) if value is None else value
+
+    def _filled(self, id: int) -> Number:
         atom = self._atoms[id]
         if atom.kind is SYMBOL:
-            value = self._base(id)
+            value: Number = self._base(id)
         else:
             for inner in self._terms.footing(atom) if atom.height > 2 else ():
                 self[inner.id]
@@ -39,26 +43,29 @@ class Assignment(dict[int, int]):
             if value.bit_length() > _MOST_BITS:
                 raise OverflowError
             self._computed.append(id)
-        self[id] = value
+        self.known[id] = value
         return value
 
-    def move(self, symbol: int, value: int) -> None:
-        self[symbol] = self.moved[symbol] = value
+    def move(self, symbol: int, value: Number) -> None:
+        self.known[symbol] = self.moved[symbol] = value
         if self._computed:
             kept = []
             for id in self._computed:
                 if symbol in self._atoms[id].symbols:
-                    del self[id]
+                    del self.known[id]
                 else:
                     kept.append(id)
             self._computed = kept
 
-    def value(self, poly: Poly) -> int:
-        total = 0
+    def value(self, poly: Poly) -> Number:
+        total: Number = 0
+        known = self.known
         self.work += len(poly)
-        for monomial, term in poly.items():
+        for monomial, coefficient in poly.items():
+            term: Number = coefficient
             for atom in monomial:
-                term *= self[atom]
+                value = known.get(atom)
+                term *= self._filled(atom) if value is None else value
             total += term
         return total
 
@@ -66,18 +73,19 @@ class Assignment(dict[int, int]):
         if isinstance(condition, Literal):
             op, form, bound = condition
             value = self.value(form.poly)
-            return value >= bound if op == GE else value <= bound if op == LE else (value == bound) == (op == EQ)
+            holds: bool = value >= bound if op == GE else value <= bound if op == LE else (value == bound) == (op == EQ)
+            return holds
         deciding = condition.op == OR
         for part in condition.parts:
             if self.satisfies(part) == deciding:
                 return deciding
         return not deciding
 
-    def _compute(self, atom: Atom) -> int:
+    def _compute(self, atom: Atom) -> Number:
         kind, args = atom.kind, atom.args
         if kind is FLOOR or kind is TRUNC:
             numerator, divisor = self.value(args[0]), self.value(args[1])
-            return 0 if divisor == 0 else numerator // divisor if kind is FLOOR else truncdiv(numerator, divisor)
+            return 0 if divisor == 0 else numerator // divisor if kind is FLOOR else _truncdiv(numerator, divisor)
         if kind is MAX:
             return max(map(self.value, args))
         if kind is BROADCAST:
@@ -86,7 +94,7 @@ class Assignment(dict[int, int]):
             numerator, divisor = self.value(args[0]), self.value(args[1])
             if divisor == 0:
                 return numerator
-            return numerator - divisor * (numerator // divisor if kind is MOD else truncdiv(numerator, divisor))
+            return numerator - divisor * (numerator // divisor if kind is MOD else _truncdiv(numerator, divisor))
         if kind is GROUP:
             return self.value(args[0])
         assert atom.condition is not None

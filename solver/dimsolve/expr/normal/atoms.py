@@ -12,12 +12,13 @@ import itertools
 import math
 import weakref
 from collections.abc import Hashable, Iterable
+from typing import Final
 
 from dimsolve.expr.normal import poly as P
 from dimsolve.expr.normal.formula import Condition, Form, FormKey
 from dimsolve.expr.normal.poly import Poly
 
-_NONE: frozenset[int] = frozenset()
+_NONE: Final[frozenset[int]] = frozenset()
 _FEW_TERMS = 6
 _FEWEST_FORMS_SWEPT = 20_000
 _TALLEST = 1_000
@@ -36,8 +37,16 @@ class Kind(enum.IntEnum):
     TRUNCMOD = enum.auto()
 
 
-SYMBOL, FLOOR, TRUNC, MAX, BROADCAST, SELECT, GROUP, MOD, TRUNCMOD = Kind
-REMAINDERS = {MOD: FLOOR, TRUNCMOD: TRUNC}  # each with its quotient
+SYMBOL: Final = Kind.SYMBOL
+FLOOR: Final = Kind.FLOOR
+TRUNC: Final = Kind.TRUNC
+MAX: Final = Kind.MAX
+BROADCAST: Final = Kind.BROADCAST
+SELECT: Final = Kind.SELECT
+GROUP: Final = Kind.GROUP
+MOD: Final = Kind.MOD
+TRUNCMOD: Final = Kind.TRUNCMOD
+REMAINDERS: Final = {MOD: FLOOR, TRUNCMOD: TRUNC}  # each with its quotient
 
 
 class Atom:
@@ -48,7 +57,7 @@ class Atom:
     """
 
     # A symbol has these values, and most atoms are symbols.
-    kind = SYMBOL
+    kind: Kind = SYMBOL
     args: tuple[Poly, ...] = ()
     condition: Condition | None = None
     inside: tuple[Poly, ...] = ()  # the operands, and what a `select` compares

@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterable
-from typing import Any, NamedTuple, overload
+from typing import Any, Final, NamedTuple, overload
+
+from mypy_extensions import mypyc_attr
 
 from dimsolve.expr.normal import poly as P
 from dimsolve.expr.normal.poly import Monomial, Poly
 
 FormKey = tuple[tuple[Monomial, int], ...]
-GE, LE, EQ, NE = ">=", "<=", "==", "!="
-AND, OR = "and", "or"
+GE: Final = ">="
+LE: Final = "<="
+EQ: Final = "=="
+NE: Final = "!="
+AND: Final = "and"
+OR: Final = "or"
 _MOST_MERGED = 6
 
 
+@mypyc_attr(weakrefs=True)
 class Form:
     """A polynomial with no constant term, coprime coefficients and a positive leading one. Each is one object.
 

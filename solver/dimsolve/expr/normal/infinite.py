@@ -14,6 +14,7 @@ import math
 from fractions import Fraction
 from typing import Any
 
+Number = Any  # an int, or an `Infinite` that stands in for one; compiled code would refuse that as an `int`
 _Coefficients = list[Any]  # lowest power first; int or Fraction
 _HIGHEST_DEGREE = 64
 
@@ -51,10 +52,14 @@ class Infinite:
         self.coefficients = coefficients
 
     def __add__(self, other: Infinite | int) -> Infinite | int:
-        return _number([a + b for a, b in itertools.zip_longest(self.coefficients, _coefficients(other), fillvalue=0)])
+        if not isinstance(other, Infinite):
+            return Infinite([self.coefficients[0] + other, *self.coefficients[1:]])
+        return _number([a + b for a, b in itertools.zip_longest(self.coefficients, other.coefficients, fillvalue=0)])
 
     def __mul__(self, other: Infinite | int) -> Infinite | int:
-        factor = _coefficients(other)
+        if not isinstance(other, Infinite):
+            return Infinite([c * other for c in self.coefficients]) if other else 0
+        factor = other.coefficients
         product = [0] * (len(self.coefficients) + len(factor) - 1)
         for (i, a), (j, b) in itertools.product(enumerate(self.coefficients), enumerate(factor)):
             product[i + j] += a * b

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Final
+
+from dimsolve.expr.normal.infinite import Number
 
 Interval = tuple[int | None, int | None]
 
-EVERYTHING: Interval = (None, None)
+EVERYTHING: Final[Interval] = (None, None)
 
 
-def contains(interval: Interval, value: int) -> bool:
+def contains(interval: Interval, value: Number) -> bool:
     low, high = interval
     return (low is None or low <= value) and (high is None or value <= high)
 
@@ -19,7 +22,7 @@ def is_empty(interval: Interval) -> bool:
     return low is not None and high is not None and low > high
 
 
-def clamp(interval: Interval, value: int) -> int:
+def clamp(interval: Interval, value: Number) -> Number:
     low, high = interval
     return low if low is not None and value < low else high if high is not None and value > high else value
 

@@ -10,13 +10,14 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable
+from typing import Final
 
 Monomial = tuple[int, ...]
 Poly = dict[Monomial, int]
 PolyKey = frozenset[tuple[Monomial, int]]
 
-ZERO: Poly = {}
-ONE: Poly = {(): 1}
+ZERO: Final[Poly] = {}
+ONE: Final[Poly] = {(): 1}
 
 _LONGEST_DIVISION = 200
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import abc
 import functools
 import itertools
 import re
 import string
-from collections.abc import Callable
 
 from dimsolve.expr.normal import poly as P
 from dimsolve.expr.normal.poly import Monomial, Poly, PolyKey
@@ -70,22 +70,24 @@ def _product(coefficient: int, factors: list[Node]) -> Signed:
     return 1 if coefficient > 0 else -1, product(flat)
 
 
-class Factoring:
-    def __init__(self, write_atom: Callable[[int], Signed]) -> None:
-        self._write_atom = write_atom
-        self.known: dict[PolyKey, list[Signed]] = {}  # index expressions share most of their parts
+class Factoring(abc.ABC):
+    def __init__(self) -> None:
+        self._sums: dict[PolyKey, list[Signed]] = {}  # index expressions share most of their parts
 
-    def tree(self, poly: Poly) -> Node:
+    @abc.abstractmethod
+    def _write_atom(self, id: int) -> Signed: ...
+
+    def _factored_tree(self, poly: Poly) -> Node:
         if len(poly) == 1:
             sign, node = self._term(*next(iter(poly.items())))
             return node if sign > 0 else negated(node)
-        return _sum(self._terms(poly)) if poly else integer(0)
+        return _sum(self._summands(poly)) if poly else integer(0)
 
-    def _terms(self, poly: Poly) -> list[Signed]:
+    def _summands(self, poly: Poly) -> list[Signed]:
         key = P.key(poly)
-        if key not in self.known:
-            self.known[key] = self._shortest_terms(poly)
-        return self.known[key]
+        if key not in self._sums:
+            self._sums[key] = self._shortest_terms(poly)
+        return self._sums[key]
 
     def _shortest_terms(self, poly: Poly) -> list[Signed]:
         """The shortest of the plain sum and its factored forms; the plain sum wins a tie."""
@@ -112,14 +114,14 @@ class Factoring:
             return None
         atom = -max(shared)[1]
         sharing = {monomial: c for monomial, c in poly.items() if atom in monomial}
-        return self._terms(sharing) + self._terms(P.subtract(poly, sharing))
+        return self._summands(sharing) + self._summands(P.subtract(poly, sharing))
 
     def _factored(self, first: Poly, second: Poly) -> Signed:
         times = P.signed_content(second)
         second = P.shrink(second, times)
         if first == second:
-            return _product(times, [Node("**", (self.tree(first),), 2)])
-        signs, nodes = zip(*[_signed(self.tree(factor)) for factor in (first, second)], strict=True)
+            return _product(times, [Node("**", (self._factored_tree(first),), 2)])
+        signs, nodes = zip(*[_signed(self._factored_tree(factor)) for factor in (first, second)], strict=True)
         return _product(times * signs[0] * signs[1], list(nodes))
 
     def _times(self, poly: Poly, factor: Monomial, common: int) -> Signed:
@@ -129,7 +131,7 @@ class Factoring:
             common = 1
         if max(inner.values()) < 0:
             common = -common
-        sign, node = _signed(self.tree(P.shrink(inner, common)))
+        sign, node = _signed(self._factored_tree(P.shrink(inner, common)))
         return self._term(factor, common * sign, [node])
 
     def _term(self, monomial: Monomial, coefficient: int, more: list[Node] | None = None) -> Signed:

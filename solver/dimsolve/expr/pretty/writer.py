@@ -20,30 +20,41 @@ _MOST_REWRITES_WEIGHED = 400
 _REMEMBERED = 20_000
 
 
-class Writer:
+class _Contingency:
+    """Notes when something that is remembered rests on the present facts, or was cut short."""
+
+    def __init__(self, positive: Callable[[Poly], bool]) -> None:
+        self._ask_positive = positive
+        self.is_noted = False
+
+    def positive(self, poly: Poly) -> bool:
+        self.is_noted = True
+        return self._ask_positive(poly)
+
+
+class Writer(Factoring):
     """`positive` says whether a symbolic divisor is known to be positive now."""
 
     def __init__(self, terms: AtomTable, positive: Callable[[Poly], bool]) -> None:
+        super().__init__()
         self._terms = terms
-        self._ask_positive = positive
-        self._rewrites = Alternatives(terms, self._positive)
-        self._factoring = Factoring(self._atom)
+        self._contingency = _Contingency(positive)
+        self._rewrites = Alternatives(terms, self._contingency.positive)
         self._trees: dict[PolyKey, Node] = {}
         self._atoms: dict[int, Signed] = {}
-        self._is_contingent = False  # something remembered rests on `positive`, or was cut short
         self._rewrites_left = 0
 
     @property
     def is_contingent(self) -> bool:
         """Whether the last tree written may hold only under the present facts."""
-        return self._is_contingent
+        return self._contingency.is_noted
 
     def write(self, poly: Poly) -> Node:
-        if self._is_contingent or len(self._trees) + len(self._factoring.known) > _REMEMBERED:
+        if self._contingency.is_noted or len(self._trees) + len(self._sums) > _REMEMBERED:
             self._trees.clear()
             self._atoms.clear()
-            self._factoring.known.clear()
-            self._is_contingent = False
+            self._sums.clear()
+            self._contingency.is_noted = False
         self._rewrites_left = _MOST_REWRITES_WEIGHED
         return self._tree(poly)
 
@@ -57,10 +68,6 @@ class Writer:
             names.append(atom.name)
         return " + ".join(map(show_name, sorted(names, key=name_order) if len(names) > 1 else names)) or "0"
 
-    def _positive(self, poly: Poly) -> bool:
-        self._is_contingent = True
-        return self._ask_positive(poly)
-
     def _tree(self, poly: Poly) -> Node:
         if len(poly) == (() in poly):
             return integer(poly.get((), 0))
@@ -73,15 +80,16 @@ class Writer:
         return tree
 
     def _shortest(self, poly: Poly) -> Node:
-        best = self._factoring.tree(poly)
-        while len(poly) <= _MOST_REWRITTEN_TERMS and best.size > 2:
+        best = self._factored_tree(poly)
+        least = max(2, len(self._terms.symbols_of(poly)))
+        while len(poly) <= _MOST_REWRITTEN_TERMS and best.size > least:
             shorter = None
             for other in self._rewrites.of(poly):
                 if self._rewrites_left <= 0:
-                    self._is_contingent = True
+                    self._contingency.is_noted = True
                     break
                 self._rewrites_left -= 1
-                if len(other) <= len(poly) + 2 and (tree := self._factoring.tree(other)).size < best.size:
+                if len(other) <= len(poly) + 2 and (tree := self._factored_tree(other)).size < best.size:
                     shorter, best = other, tree
             if shorter is None:
                 break
@@ -118,10 +126,10 @@ class Writer:
     def _has_multipliers(self, symbols: frozenset[int]) -> bool:
         return not self._terms.multipliers.isdisjoint(symbols)
 
-    def _atom(self, id: int) -> Signed:
+    def _write_atom(self, id: int) -> Signed:
         if id not in self._atoms:
             for inner in self._terms.footing(atom := self._terms.atoms[id]):
-                self._atom(inner.id)
+                self._write_atom(inner.id)
             self._atoms[id] = self._written_atom(atom)
         return self._atoms[id]
 
@@ -144,7 +152,7 @@ class Writer:
         if max(numerator.values(), default=0) < 0:
             return -1, Node("ceildiv", (self._tree(P.negate(numerator)), plain.args[1]))
         lowered = P.offset(P.subtract(numerator, divisor), 1)
-        if len(lowered) < len(numerator) and ((P.value_of(divisor) or 0) > 0 or self._positive(divisor)):
+        if len(lowered) < len(numerator) and ((P.value_of(divisor) or 0) > 0 or self._contingency.positive(divisor)):
             plain = Node("ceildiv", (self._tree(lowered), plain.args[1]))
         top, bottom = plain.args
         if top.op == "neg":  # as for a remainder, whose normal form leads with a negative term

@@ -5,14 +5,17 @@ from __future__ import annotations
 import weakref
 from _weakref import _remove_dead_weakref  # type: ignore[attr-defined]
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, Final, SupportsIndex
+
+from mypy_extensions import mypyc_attr
 
 COMPARISONS = frozenset({"==", "!=", "<", "<=", ">", ">="})
-CLAIM_OPS = COMPARISONS | {"and", "or", "not", "bool", "broadcastable"}
-DIVISIONS = frozenset({"//", "%", "ceildiv", "truncdiv", "truncmod"})
-SHALLOW = 40  # the height up to which a pass over a tree may recurse; the host's recursion limit is never raised
+CLAIM_OPS: Final = COMPARISONS | {"and", "or", "not", "bool", "broadcastable"}
+DIVISIONS: Final = frozenset({"//", "%", "ceildiv", "truncdiv", "truncmod"})
+SHALLOW: Final = 40  # the height up to which a pass over a tree may recurse; the host's recursion limit is never raised
 
 
+@mypyc_attr(weakrefs=True)
 class Node:
     """One immutable node. Equal trees are one object, so `==`, `is` and hashing go by value and cost nothing.
 
@@ -44,7 +47,7 @@ class Node:
     _names: tuple[str, ...] | None
 
     def __new__(cls, op: str, args: tuple[Node, ...] = (), value: Any = None) -> Node:
-        return interned(op, args, value)
+        return interned(op, args, value) if op else super().__new__(cls)  # a blank one is for `interned` to fill
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Node, (self.op, self.args, self.value)
@@ -70,28 +73,28 @@ class Node:
         return f"Node({self.op!r}, {self.args!r}, {self.value!r})"
 
 
-_Key = tuple[str, tuple[Node, ...], Any]
+_Key = tuple[Any, ...]  # op, args and value
 
 
-class _Entry(weakref.ref[Node]):
+@mypyc_attr(native_class=False)
+class _Entry(weakref.ref):  # type: ignore[type-arg]
     __slots__ = ("key",)
-    key: _Key
 
 
 # `weakref.WeakValueDictionary` does this job at three times the cost. As there, each change is one atomic call.
-_LIVE: dict[_Key, _Entry] = {}
-_blank = object.__new__
+_LIVE: Final[dict[_Key, Any]] = {}
 
 
-def _forget(entry: _Entry, live: dict[_Key, _Entry] = _LIVE, remove: Any = _remove_dead_weakref) -> None:
+def _forget(entry: Any, live: dict[_Key, Any] = _LIVE, remove: Any = _remove_dead_weakref) -> None:
     remove(live, entry.key)  # bound as defaults, since nodes still die while the interpreter clears this module
 
 
 def interned(op: str, args: tuple[Node, ...] = (), value: Any = None) -> Node:
     """`Node(op, args, value)`, without the cost of calling a class."""
-    key = op, args, value
-    entry = _LIVE.get(key)
-    if entry is not None and (node := entry()) is not None:
+    key: _Key = op, args, value
+    entry: Any = _LIVE.get(key)
+    node: Node | None = None if entry is None else entry()
+    if node is not None:
         return node
     size, height = 0 if value is None else 1, 0
     partial = op == "broadcast" or (op in DIVISIONS and not (args[1].op == "int" and args[1].value))
@@ -101,7 +104,7 @@ def interned(op: str, args: tuple[Node, ...] = (), value: Any = None) -> Node:
             height = arg.height + 1
         if arg.partial:
             partial = True
-    node = _blank(Node)
+    node = Node("")
     node.op = op
     node.args = args
     node.value = int(value) if op == "int" else value  # True and NumPy's 1 have the key of 1
@@ -112,16 +115,19 @@ def interned(op: str, args: tuple[Node, ...] = (), value: Any = None) -> Node:
     node._names = None if args else (value,) if op == "name" else ()
     entry = _Entry(node, _forget)
     entry.key = key
-    while (kept := _LIVE.setdefault(key, entry)()) is None:  # another thread may have come first
+    while (filed := _LIVE.setdefault(key, entry)) is not entry:  # another thread has come first, or its node has died
+        other: Node | None = filed()
+        if other is not None:
+            return other
         _remove_dead_weakref(_LIVE, key)
-    return kept
+    return node
 
 
 TRUE = Node("bool", value=True)
 FALSE = Node("bool", value=False)
 
 
-def integer(value: int) -> Node:
+def integer(value: SupportsIndex) -> Node:
     return interned("int", (), value)
 
 
@@ -220,15 +226,15 @@ def bottom_up(root: Node, wanted: Callable[[Node], object] | None = None) -> lis
 def substitute(root: Node, replacements: Mapping[str, Node]) -> Node:
     """`root` with the named symbols replaced, all at once."""
     done: dict[Node, Node] = {}
-
-    def visit(node: Node) -> Node:
-        if not node.args:
-            return replacements.get(node.value, node) if node.op == "name" else node
-        if node not in done:
-            done[node] = interned(node.op, tuple([visit(arg) for arg in node.args]), node.value)
-        return done[node]
-
     if root.height > SHALLOW:
         for part in bottom_up(root):
-            visit(part)
-    return visit(root)
+            _substituted(part, replacements, done)
+    return _substituted(root, replacements, done)
+
+
+def _substituted(node: Node, replacements: Mapping[str, Node], done: dict[Node, Node]) -> Node:
+    if not node.args:
+        return replacements.get(node.value, node) if node.op == "name" else node
+    if node not in done:
+        done[node] = interned(node.op, tuple([_substituted(arg, replacements, done) for arg in node.args]), node.value)
+    return done[node]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+from typing import Any, Final, NoReturn
 
 from dimsolve.errors import InvalidInput
 from dimsolve.expr.syntax.magnitude import check_growth
@@ -16,7 +16,7 @@ from dimsolve.limits import Limits
 _BRACKET, _CLOSER, _ELSE, _IF, _OR, _AND, _NOT, _CHAIN, _COMPARE = range(9)
 _BIT_OR, _BIT_XOR, _BIT_AND, _SHIFT, _SUM, _PRODUCT, _SIGN, _POWER, _METHOD = range(9, 18)
 _MLIR_DIVISIONS = {"floordiv": "//", "ceildiv": "ceildiv", "mod": "%"}
-_INFIX = {
+_INFIX: Final = {
     "if": _IF, "or": _OR, "and": _AND, "|": _BIT_OR, "^": _BIT_XOR, "&": _BIT_AND, "<<": _SHIFT, ">>": _SHIFT,
     "+": _SUM, "-": _SUM, "**": _POWER, ".to": _METHOD,
     **dict.fromkeys((*COMPARISONS, "in", "not"), _COMPARE),
@@ -31,11 +31,11 @@ _PREFIX = {
     "NOT": (_NOT, "not"),
     SIGN: (_SIGN, SIGN),
 }
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
-_DIRECT = frozenset({"+", "*", "//", "%", *COMPARISONS})  # on integers, each makes the node of its own name
+_CLOSERS: Final = {"(": ")", "[": "]", "{": "}"}
+_DIRECT: Final = frozenset({"+", "*", "//", "%", *COMPARISONS})  # on integers, each makes the node of its own name
 _VARIADIC = frozenset({"*", "and", "or", "&", "|"})
-_ON_CLAIMS = frozenset({"and", "or", "not"})
-_ON_EITHER = frozenset({"&", "|", "^", "~"})
+_ON_CLAIMS: Final = frozenset({"and", "or", "not"})
+_ON_EITHER: Final = frozenset({"&", "|", "^", "~"})
 _LEVELS_PER_NESTING = 5  # one pair of parentheses can hold a comparison of a sum of a negated product of a power
 _NOTHING = Items(())
 _NO_LEAVES: dict[str, Node] = {}

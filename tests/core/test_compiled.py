@@ -1,0 +1,64 @@
+"""The compiled core is the source and nothing else: it gives the same bytes, and gives way to an edit."""
+
+import copy
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from dimsolve import Context, compiled
+
+ROOT = Path(__file__).parents[2]
+needs_compiled = pytest.mark.skipif(not compiled.is_usable(), reason="run `make compile`")
+
+ANSWERS = """
+import random, dimsolve
+from dimsolve.decide import engine
+from tests.fuzz import terms
+
+print(engine.__file__.endswith(".py"))
+for seed in range(150):
+    rng, context = random.Random(seed), dimsolve.Context(default_min=(0, None)[seed % 2])
+    for _ in range(2):
+        fact, claim = (terms.text(terms.claim(rng, "abc", 2)) for _ in range(2))
+        expr = terms.text(terms.expression(rng, "abc", 2))
+        ops = [{"op": "assume", "fact": fact}, {"op": "check", "claim": claim, "explain": True}]
+        print(context.run(ops + [{"op": op, "expr": expr} for op in ("resolve", "bounds", "stride")]))
+"""
+
+
+def printed_by(program, **environment):
+    command = [sys.executable, "-W", "ignore", "-c", program]
+    return subprocess.check_output(command, cwd=ROOT, env=os.environ | environment, text=True).splitlines()
+
+
+@needs_compiled
+def test_it_gives_the_same_answers_as_the_source():
+    from_source, from_compiled = (printed_by(ANSWERS, DIMSOLVE_COMPILE=setting) for setting in "01")
+    assert (from_source[0], from_compiled[0]) == ("True", "False")
+    assert from_source[1:] == from_compiled[1:]
+
+
+@needs_compiled
+def test_an_edit_to_the_source_takes_effect_at_once(tmp_path):
+    shutil.copytree(compiled.SOURCE, tmp_path / "dimsolve")
+    program = "from dimsolve.decide import engine; print(engine.__file__.endswith('.py'), hasattr(engine, 'edited'))"
+    assert printed_by(program, PYTHONPATH=str(tmp_path)) == ["False False"]
+    with open(tmp_path / "dimsolve/decide/engine.py", "a") as source:
+        source.write("edited = True\n")
+    assert printed_by(program, PYTHONPATH=str(tmp_path)) == ["True True"]
+
+
+def test_a_deep_copy_is_independent_and_keeps_checkpoints_and_callbacks():
+    context, seen = Context(), []
+    context.on_substitution(lambda substitution: seen.append(substitution.symbol))
+    context.checkpoint("empty")
+    context.assume("n >= 8")
+    twin = copy.deepcopy(context)
+    twin.assume("m == n")
+    assert seen == ["m"] and twin.check("m >= 8") and not context.check("m >= 8")
+    twin.restore("empty")
+    assert not twin.check("n >= 8") and context.check("n >= 8")
