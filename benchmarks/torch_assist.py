@@ -14,6 +14,7 @@ import contextlib
 import gc
 import logging
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 from unittest import mock
@@ -170,6 +171,7 @@ def main() -> None:
     parser.add_argument("--backend", default="aot_eager", help="torch.compile's backend")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore", UserWarning)  # Dynamo says at each compile that its caches are off
     torch.set_num_threads(1)  # idle worker threads spin, which would count as CPU time
     torch.compiler.config.force_disable_caches = True
     print(f"{'model':<10} {'route':<8} {'guards':>6} {'assisted':>8} {'seconds':>8} {'assisted':>8} {'ratio':>6}")
