@@ -80,6 +80,10 @@ class Service:
         self._process.wait()
         self._scratch.cleanup()
 
+    def requests(self) -> int:
+        """For unstored contexts, so far."""
+        return self._log.read_text().count('"route": "/v1/unstored/')
+
     def kill_and_restart(self) -> None:
         self._process.kill()
         self._process.wait()
@@ -135,7 +139,7 @@ def replay() -> None:
     print(f"{sum(map(len, compiles)):,} ops of {len(compiles)} compiles\n{'':<40}{'requests':>10}{'seconds':>10}")
 
     def report(name: str, replayed: Replayed) -> None:
-        print(f"{name:<40}{replayed.requests or '':>10}{replayed.seconds:>10.2f}")
+        print(f"{name:<40}{replayed.requests or '':>10}{replayed.seconds:>10.2f}", flush=True)
         expect_answers(replayed.answers, compiles)
 
     for on_socket, suffix in (False, ""), (True, ", Unix socket"):
@@ -153,9 +157,10 @@ def failures() -> None:
         expect_answers(replay_in_cpp(service.url, compiles[:2]).answers, compiles[:2])
     with Service() as service, ThreadPoolExecutor() as pool:
         replaying, kills = pool.submit(replay_in_cpp, service.url, compiles), 0
-        while kills < 3 and not wait([replaying], timeout=0.3).done:
-            service.kill_and_restart()
-            kills += 1
+        while kills < 3 and not wait([replaying], timeout=0.02).done:
+            if service.requests() > 500 * (kills + 1):
+                service.kill_and_restart()
+                kills += 1
         expect_answers(replaying.result().answers, compiles)
     if not kills:
         sys.exit("the compiles ended before the service could be killed")

@@ -185,6 +185,17 @@ def test_a_scope_costs_no_request_when_it_is_entered_again():
     assert service.requests == 5  # two facts outside, and the first pass's fact and two questions
 
 
+def test_a_new_symbol_below_the_default_range_ends_no_answer():
+    service = LocalService()
+    context = service.context(default_min=1)
+    for name in "ijk":
+        context.declare(name, min=0)
+        assert context.check("n > 0")
+    assert service.requests == 1
+    context.declare("n", min=0)
+    assert not context.check("n > 0")
+
+
 def test_a_recompile_is_not_solved_and_takes_a_few_requests():
     service = LocalService()
     compile_like(service.context())

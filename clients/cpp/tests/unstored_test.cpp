@@ -17,7 +17,8 @@ ConstraintsManager Unstored(const std::string& url = ServiceUrl(), int retries =
 Json RandomOp(std::mt19937& random) {
   const std::vector<std::string> claims = {"a > 1", "a == b", "b <= 3", "a // b >= 1", "b == 2", "a + b > 5", "a < b"};
   const std::string name = random() % 2 ? "a" : "b", claim = claims[random() % claims.size()];
-  switch (random() % 10) {
+  const std::string loop = "i" + std::to_string(random() % 4);
+  switch (random() % 12) {
     case 0: return {{"op", "declare"}, {"name", name}, {"min", static_cast<int>(random() % 4) - 1}, {"max", 9}};
     case 1:
     case 2: return {{"op", "checkpoint"}, {"name", name}};
@@ -26,6 +27,8 @@ Json RandomOp(std::mt19937& random) {
     case 5:
     case 6: return {{"op", "assume"}, {"fact", claim}};
     case 7: return {{"op", "bounds"}, {"expr", name}};
+    case 8: return {{"op", "declare"}, {"name", loop}, {"min", random() % 3}, {"max", random() % 4}};
+    case 9: return {{"op", "bounds"}, {"expr", loop}};
     default: return {{"op", "check"}, {"claim", claim}};
   }
 }
@@ -90,6 +93,34 @@ TEST_CASE("scopes need no request, and a recompile needs few") {
   Compile(second);
   CHECK(first.requests() == 61);
   CHECK(second.requests() <= 6);
+}
+
+TEST_CASE("a scope that is entered again, past a new symbol, makes no request and has the same answers") {
+  auto manager = Unstored();
+  manager.AddGTOneCstr(DimExpr{"reentered"});
+  for (int nest = 0; nest < 3; ++nest) {
+    manager.Declare(DimExpr{"i" + std::to_string(nest)}, {0, 7});
+    const Scope scope(manager);
+    manager.Assume(n <= 8);
+    CHECK(manager.Check(n < 9));
+    CHECK(manager.Bounds(n).max == 8);
+  }
+  CHECK(manager.requests() == 4);
+  CHECK(!manager.Check(n < 9));
+  CHECK(manager.Bounds(DimExpr::Parse("i0 + i2")).max == 14);
+}
+
+TEST_CASE("a declaration that needs no request has the service's result") {
+  const std::vector<Json> ends = {"left out", nullptr, -1, 1, 2};
+  for (const Json& low : ends) {
+    for (const Json& high : ends) {
+      Json op = {{"op", "declare"}, {"name", "fresh"}};
+      if (!low.is_string()) op["min"] = low;
+      if (!high.is_string()) op["max"] = high;
+      auto stored = ConstraintsManager{ServiceUrl(), WithToken()}, unstored = Unstored();
+      CHECK(Observed(unstored, {op}, false) == Observed(stored, {op}, false));
+    }
+  }
 }
 
 TEST_CASE("a recompile has its first compile's affinity") {

@@ -105,13 +105,14 @@ class Memory:
 
     def _pass(self, text: str, fact: Json, accepted: Json) -> None:
         before = self._now
-        if self._may_widen(fact) or accepted.get("verified") is False:
+        is_verified = accepted.get("verified") is not False
+        if is_verified and self._answers_are_local and self._words.first_declaration(fact):
+            self._now, _ = before.copied(_CARRIED, _CARRIED_DEPTH)
+        elif not is_verified or self._may_widen(fact):
             self._now = _Known()
         elif text in before.facts and before.facts[text][0] == accepted:
             self._now = before.facts[text][1]
             self._now.proof_count = before.proof_count
-        elif self._answers_are_local and self._words.first_declaration(fact):
-            self._now, _ = before.copied(_CARRIED, _CARRIED_DEPTH)
         else:
             self._now = _Known(before.proofs, before.proof_count, before.of_models if accepted.get("implied") else {})
             if self._checkpoints and self._has_room():

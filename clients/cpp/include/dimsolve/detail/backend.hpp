@@ -17,6 +17,10 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual Outcome Run(const std::vector<Json>& ops, bool atomic) = 0;
+
+  // Applies a fact whose result is known, if that can be done with no request.
+  virtual bool ApplyForeseen(const Json& fact, const Json& result) = 0;
+
   virtual Json Stores() = 0;
   virtual std::string Describe() = 0;
 

@@ -5,11 +5,14 @@
 #include <sys/un.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstdlib>
 #include <dimsolve/detail/sigpipe.hpp>
 #include <dimsolve/detail/wire.hpp>
 #include <dimsolve/options.hpp>
+#include <map>
+#include <mutex>
 #include <random>
 #include <regex>
 #include <string>
@@ -41,7 +44,7 @@ class Connection {
 
   void AlwaysSend(const std::string& header, const std::string& value) { headers_.emplace(header, value); }
 
-  // From now on, each retry waits for the service to listen again. One that stays away ends this.
+  // Each retry is to wait for the service to listen again, if it has answered this process and not stayed away since.
   void AwaitRestarts() { awaits_restarts_ = true; }
 
   // For a destructor, which should not linger over a service that is gone. Idle contexts expire anyway.
@@ -61,7 +64,11 @@ class Connection {
   };
 
   Connection(const Address& address, const Options& options)
-      : address_(address), http_(NewClient(address)), retries_(options.retries), patience_(options.connect_timeout) {
+      : address_(address),
+        http_(NewClient(address)),
+        retries_(options.retries),
+        patience_(options.connect_timeout),
+        has_answered_(&HasAnswered(address.origin)) {
     if (!address.socket.empty()) {
       http_.set_address_family(AF_UNIX);
       AlwaysSend("Host", "localhost");
@@ -73,6 +80,14 @@ class Connection {
     http_.set_write_timeout(options.timeout);
     if (options.token.find_first_of("\r\n") != std::string::npos) throw InvalidInput("the token holds a line break");
     if (!options.token.empty()) http_.set_bearer_token_auth(options.token);
+  }
+
+  static std::atomic<bool>& HasAnswered(const std::string& origin) {
+    // Never freed, since a static manager's destructor may still make a request.
+    static auto& flags = *new std::map<std::string, std::atomic<bool>>;
+    static std::mutex mutex;
+    const std::lock_guard lock(mutex);
+    return flags.try_emplace(origin, false).first->second;
   }
 
   static httplib::Client NewClient(const Address& address) {
@@ -114,9 +129,10 @@ class Connection {
 
   httplib::Response Send(const httplib::Request& request, int retries) {
     for (int attempt = 0;; ++attempt) {
-      httplib::Result result = attempt > 0 && awaits_restarts_ ? AttemptOnceListening(request) : Attempt(request);
+      const bool waits = attempt > 0 && awaits_restarts_ && *has_answered_;
+      httplib::Result result = waits ? AttemptOnceListening(request) : Attempt(request);
+      if (result || attempt >= retries) *has_answered_ = static_cast<bool>(result);
       if (result && result->status / 100 == 2) return std::move(result.value());
-      if (attempt >= retries && !result) awaits_restarts_ = false;
       if (attempt >= retries || (result && !IsTransient(result->status))) Fail(result);
       std::this_thread::sleep_for(Pause(attempt, result));
     }
@@ -173,6 +189,7 @@ class Connection {
   httplib::Headers headers_;
   int retries_;
   std::chrono::milliseconds patience_;
+  std::atomic<bool>* has_answered_;
   bool awaits_restarts_ = false;
   std::random_device random_;
   std::size_t requests_ = 0;

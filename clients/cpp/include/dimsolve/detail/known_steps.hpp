@@ -17,19 +17,26 @@ class KnownSteps {
     if (steps_.size() > kCapacity) steps_.clear();
     for (Json& known : reply["ahead"]) {
       const auto state = known.at("state").get<std::string>();
-      for (Json& step : known.at("steps")) {
-        steps_[Key(state, step.at("op"))] = {std::move(step.at("result")), OptionalField<std::string>(step, "next")};
+      for (const char* kind : {"steps", "moves"}) {
+        for (Json& step : known[kind]) {
+          steps_[Key(state, step.at("op"))] = {std::move(step["result"]), OptionalField<std::string>(step, "next")};
+        }
       }
     }
   }
 
   // The op's result if it is known here, in which case the step is taken.
   const Json* Take(const Json& op) {
-    if (!here_ || steps_.empty()) return nullptr;
-    const auto found = steps_.find(Key(*here_, op));
-    if (found == steps_.end()) return nullptr;
-    if (found->second.next) here_ = found->second.next;
-    return &found->second.result;
+    const Step* step = Find(op);
+    if (step == nullptr || step->result.is_null()) return nullptr;
+    if (step->next) here_ = step->next;
+    return &step->result;
+  }
+
+  // The context has changed by this op.
+  void Follow(const Json& op) {
+    const Step* step = Find(op);
+    here_ = step ? step->next : std::nullopt;
   }
 
   // The context has changed by a step that is not known, so its state has no name until the next reply.
@@ -39,9 +46,15 @@ class KnownSteps {
   static constexpr std::size_t kCapacity = 200'000;
 
   struct Step {
-    Json result;
+    Json result;                      // null for a move, which only says where a fact leads
     std::optional<std::string> next;  // the state after an op that changes it
   };
+
+  const Step* Find(const Json& op) const {
+    if (!here_ || steps_.empty()) return nullptr;
+    const auto found = steps_.find(Key(*here_, op));
+    return found == steps_.end() ? nullptr : &found->second;
+  }
 
   // An object is dumped with its keys in order, so equal ops have equal texts.
   static std::string Key(const std::string& state, const Json& op) { return state + Dump(op); }

@@ -96,7 +96,10 @@ class RemoteContext {
   }
 
   std::vector<Json> RunAndRemember(const std::vector<Json>& ops, bool atomic) {
-    Backend::Outcome outcome = backend_->Run(ops, atomic);
+    const Json* foreseen = ops.size() == 1 && !IsQuestion(ops[0]) ? memory_.Foresee(ops[0]) : nullptr;
+    const bool is_applied = foreseen != nullptr && backend_->ApplyForeseen(ops[0], *foreseen);
+    Backend::Outcome outcome =
+        is_applied ? Backend::Outcome{std::vector<Json>(1, *foreseen)} : backend_->Run(ops, atomic);
     if (backend_->IsAccountedFor() && !WasUndone(ops, outcome.results, atomic)) {
       for (std::size_t i = 0; i < ops.size(); ++i) {
         if (!outcome.cut_short || !IsQuestion(ops[i])) memory_.Note(ops[i], outcome.results[i]);

@@ -48,6 +48,8 @@ class StoredContext final : public Backend {
     }
   }
 
+  bool ApplyForeseen(const Json&, const Json&) override { return false; }  // a fact is on disk before its call returns
+
   Json Stores() override {
     Json stores = connection_.Get(Path());
     CompareVersion(stores);

@@ -16,7 +16,9 @@ namespace dimsolve::detail {
 class UnstoredContext final : public Backend {
  public:
   UnstoredContext(Connection& connection, Json default_min)
-      : connection_(connection), default_min_(std::move(default_min)) {}
+      : connection_(connection), default_min_(std::move(default_min)) {
+    connection_.AwaitRestarts();
+  }
 
   Outcome Run(const std::vector<Json>& ops, bool atomic) override {
     if (history_.CanApplyAlone(ops)) return ApplyScopeOps(ops);
@@ -31,6 +33,12 @@ class UnstoredContext final : public Backend {
       if (Changed(ops[i], results[i])) history_.Append(ToChange(ops[i], results[i]));
     }
     return {std::move(results), Field(reply, "cut_short") == true};
+  }
+
+  bool ApplyForeseen(const Json& fact, const Json& result) override {
+    known_.Follow(fact);
+    NoteUnsent(fact, result);
+    return true;
   }
 
   Json Stores() override {
@@ -60,10 +68,7 @@ class UnstoredContext final : public Backend {
 
   Outcome ApplyScopeOps(const std::vector<Json>& ops) {
     const Json done = {{"ok", true}};
-    for (const Json& op : ops) {
-      if (known_.Take(op) == nullptr) known_.LoseTrack();
-      NoteUnsent(op, done);
-    }
+    for (const Json& op : ops) ApplyForeseen(op, done);
     return {std::vector<Json>(ops.size(), done)};
   }
 
@@ -105,7 +110,6 @@ class UnstoredContext final : public Backend {
     if (!Field(reply, "state").is_string()) {
       throw ServiceError(connection_.origin() + " named no state; is it a dimsolve service?");
     }
-    connection_.AwaitRestarts();
     state_ = reply.at("state");
     unsent_.erase(unsent_.begin(), unsent_.begin() + static_cast<std::ptrdiff_t>(replayed));
     known_.Learn(reply);
