@@ -94,7 +94,7 @@ class UnstoredContexts:
     @contextlib.contextmanager
     def _arriving(self, owner: str, position: Position, job: Job, keep: bool = True) -> Iterator[tuple[Cursor, State]]:
         """A cursor for this job alone. Unless the block moves it, it stays where the client will look for it again."""
-        cursor = self._cursor(owner, position)
+        cursor = self._cursor(owner, position, job)
         is_known = position.state is not None
         try:
             yield cursor, self._after_replay(cursor, position, job) if position.replay else cursor.state
@@ -107,11 +107,12 @@ class UnstoredContexts:
             if is_known:
                 self._cursors.put(owner, cursor)
 
-    def _cursor(self, owner: str, position: Position) -> Cursor:
+    def _cursor(self, owner: str, position: Position, job: Job) -> Cursor:
         if position.state is None:
             checked_limit("default_min", position.default_min, self._limits)
             return Cursor(State.empty(owner, position.default_min), position.default_min, self._limits)
         if (cursor := self._cursors.take(owner, position.state)) is None:
+            job.will_block()  # so that only the request's last try counts it
             metrics.STATES_UNKNOWN.inc()
             raise Problem(409, "unknown_state", "this state is not held here; send the whole history as 'replay'")
         return cursor
