@@ -65,7 +65,7 @@ def judge(case: Any) -> tuple[str, str]:
     """`exact`, `opaque` or `wrong`, and why."""
     model, sizes = symbolic(case)
     try:
-        document = infer(model).to_dict()
+        document = infer(model, constant_initializers=True).to_dict()
     except DimsolveError as error:
         return "wrong", str(error)
     for value, data in zip(model.graph.input, case.data_sets[0][0], strict=False):

@@ -11,11 +11,11 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from dimsolve import Context
+from dimsolve.expr.syntax import Parser
 from dimsolve.expr.syntax.evaluate import evaluate, holds
 
 Sizes = Mapping[str, int]
-_PARSER = Context()._solver.parser
+_PARSER = Parser()
 
 
 def value_of(formula: int | str, sizes: Sizes) -> int | None:

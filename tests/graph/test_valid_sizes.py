@@ -65,3 +65,9 @@ def test_a_refused_size_comes_with_the_nearest(source, at, nearest):
     with pytest.raises(Conflict, match="The nearest valid sizes are") as refusal:
         infer(source, at=at)
     assert refusal.value.to_dict()["nearest"] == nearest
+
+
+def test_so_does_a_size_that_was_given():
+    with pytest.raises(Conflict) as refusal:
+        infer(model("float[h] x", "y = Reshape(x, #[-1, 32])"), given="h == 100")
+    assert refusal.value.to_dict()["nearest"] == {"h": [96, 128]}

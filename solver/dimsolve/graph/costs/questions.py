@@ -16,7 +16,7 @@ from dimsolve.graph.core.values import Tensor, Value
 from dimsolve.graph.costs.amounts import Amounts
 from dimsolve.graph.costs.totals import Cost
 from dimsolve.graph.shapes.sizes import Sizes
-from dimsolve.graph.shapes.valid_sizes import LARGEST, next_valid
+from dimsolve.graph.shapes.valid_sizes import LARGEST, nearest_valid, next_valid
 from dimsolve.limits import REPLAY_LIMITS
 from dimsolve.results import Reason, Result
 
@@ -86,13 +86,8 @@ class Point:
                 refused[name] = Impossible(Reason(show(fact), "at"), conflict.conflict, conflict.irreducible)
         if refused:
             first = next(iter(refused.values()))
-            first.nearest = {name: self._nearest(name) for name in refused}
+            first.nearest = {name: nearest_valid(self.solver, name, fixed[name]) for name in refused}
             raise first
-
-    def _nearest(self, name: str) -> list[int]:
-        """The valid sizes on either side of a refused one, with the sizes that were accepted."""
-        found = (next_valid(self.solver, name, self.fixed[name], direction) for direction in (-1, 1))
-        return [size for size in found if size is not None]
 
     def value(self, formula: str | None) -> int | str | None:
         found = None if formula is None else self.worst(self.solver.parser.expression(formula))

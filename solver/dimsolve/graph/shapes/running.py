@@ -11,6 +11,7 @@ from dimsolve.graph.core.errors import Impossible
 from dimsolve.graph.core.graph import Graph
 from dimsolve.graph.shapes.model import Model, Progress
 from dimsolve.graph.shapes.sizes import Sizes
+from dimsolve.graph.shapes.valid_sizes import nearest_valid
 
 
 def run(
@@ -53,7 +54,13 @@ def _suppose(sizes: Sizes, given: Sequence[str]) -> None:
         claim = sizes.claim(fact)
         for name in names(claim):
             sizes.check_name(name, f" in '{fact}'")
-        sizes.suppose(claim, fact)
+        try:
+            sizes.suppose(claim, fact)
+        except Impossible as conflict:
+            if claim.tree.op == "==" and [side.op for side in claim.tree.args] == ["name", "int"]:
+                name, size = (side.value for side in claim.tree.args)
+                conflict.nearest = {name: nearest_valid(sizes.solver, name, size)}
+            raise
 
 
 def _explained(conflict: Impossible, model: Model, given: Sequence[str], assuming: bool) -> Impossible:

@@ -98,6 +98,12 @@ def _between(value: Node, run: tuple[int, int], least: int, most: int, step: int
     )
 
 
+def nearest_valid(solver: Solver, name: str, refused: int) -> list[int]:
+    """The valid sizes on either side of one that is refused."""
+    found = (next_valid(solver, name, refused, direction) for direction in (-1, 1))
+    return [size for size in found if size is not None]
+
+
 def next_valid(solver: Solver, name: str, size: int, direction: int = 1) -> int | None:
     """The first size from `size` on, going up or down, that the solver's facts are known to admit."""
     dim = symbol(name)
