@@ -76,6 +76,7 @@ EVERY_OP = [
     ("to_smtlib",),
     ("to_smtlib", "n + 1 > k % 2"),
     ("to_smtlib", True),
+    ("to_smtlib", sympy.Ge(sympy.Symbol("q", positive=True), 1, evaluate=False)),
     ("restore", "start"),
     ("release", "start"),
 ]

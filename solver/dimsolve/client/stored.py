@@ -13,6 +13,7 @@ from dimsolve.client.connection import Connection, ServiceError
 from dimsolve.client.context import RemoteContext, Sent, is_change
 from dimsolve.context import wire
 from dimsolve.context.op import Claim
+from dimsolve.context.sympy_assumptions import under_assumptions
 from dimsolve.context.wire import Json
 
 Created = weakref.WeakValueDictionary[str, "StoredContext"]  # the contexts that one client has made, by id
@@ -51,7 +52,7 @@ class StoredContext(RemoteContext):
     def to_smtlib(self, claim: Claim | None = None) -> str:
         query = {"format": "smtlib"}
         if claim is not None:
-            stated = json.loads(wire.encode(claim))
+            stated = json.loads(wire.encode(under_assumptions(claim)))
             query["claim"] = stated if isinstance(stated, str) else wire.encode(stated)
         return self._connection.get_text(f"{self._path}/export?{urllib.parse.urlencode(query)}")
 

@@ -12,6 +12,7 @@ from dimsolve.client.context import RemoteContext, Sent, is_change
 from dimsolve.client.history import Entry, History, pieces, replay_members
 from dimsolve.context import wire
 from dimsolve.context.op import Claim
+from dimsolve.context.sympy_assumptions import under_assumptions
 from dimsolve.context.wire import Json
 from dimsolve.errors import InvalidInput
 
@@ -40,7 +41,8 @@ class UnstoredContext(RemoteContext):
         return list(self._post("export", f',"for_default_min":{wire.encode(default_min)}')["ops"])
 
     def to_smtlib(self, claim: Claim | None = None) -> str:
-        return str(self._post("smtlib", f',"claim":{wire.encode(claim)}')["script"])
+        stated = None if claim is None else under_assumptions(claim)
+        return str(self._post("smtlib", f',"claim":{wire.encode(stated)}')["script"])
 
     def delete(self) -> None:
         self._is_deleted, self._memory, self._history, self._ahead = True, None, History(), {}
