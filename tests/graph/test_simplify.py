@@ -8,8 +8,8 @@ import onnx
 import pytest
 
 from benchmarks.graph_simplify import admitted_sizes, agreement, nodes, session
-from benchmarks.graph_truth import admits
-from dimsolve import InvalidInput
+from benchmarks.graph_truth import Runtime, admits
+from dimsolve import Conflict, InvalidInput
 from dimsolve.graph import infer
 from dimsolve.graph.onnx.simplify.structure import all_nodes
 from tests.graph.graphs import MODELS, model
@@ -17,7 +17,7 @@ from tests.graph.test_rules import EXACT
 
 AB, ABC, MAX = "float[a, b] x", "float[a, b, 6] x", 2**63 - 1
 DIMS = "s = Shape(x) a = Gather(s, #[0]) b = Gather(s, #[1])"
-SIZES = [{"a": a, "b": b} for a, b in itertools.product((0, 1, 2, 4, 7), repeat=2)]
+SIZES = [{"a": a, "b": b} for a, b in (*itertools.product((0, 1, 2, 4, 7), repeat=2), (2, 6))]
 
 
 def simplified(graph, given=(), holds=lambda sizes: True):
@@ -175,7 +175,11 @@ def random_program(draw):
 @pytest.mark.parametrize("seed", [*range(10), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(10, 100))])
 def test_random_programs(seed):
     graph = random_program(random.Random(seed))
-    document = (result := infer(graph)).to_dict()
+    try:
+        document = (result := infer(graph)).to_dict()
+    except Conflict:  # onnxruntime is laxer than the spec only with empty tensors
+        assert not any(tensors["y"].size for tensors in map(Runtime(graph).run, SIZES) if tensors)
+        return
     assert all(agreement(graph, result.to_onnx(simplify=True), [sizes for sizes in SIZES if admits(document, sizes)]))
 
 
