@@ -28,11 +28,12 @@ LIBRARIES = {
 # Compiled functions check their arguments' types, so the doors stay interpreted. The others are seldom run.
 INTERPRETED = {"solver", "inquiry", "runtime", "scopes", "infinite", "explain", "listing", "smt", "z3_backend"}
 
+# Most of the time is spent inside CPython, so a higher level of optimisation only lengthens the build.
 _SETUP = """\
 from mypyc.build import mypycify
 from setuptools import setup
 options = ["--follow-imports=silent", "--ignore-missing-imports"]
-setup(packages=[], ext_modules=mypycify(options + {files}, separate={groups}, opt_level="2", debug_level="0"))
+setup(packages=[], ext_modules=mypycify(options + {files}, separate={groups}, opt_level="1", debug_level="0"))
 """
 
 

@@ -92,11 +92,11 @@ def _respelled(tokens: list[str], special: dict[str, str]) -> list[str]:
 def without_affine_headers(text: str) -> str:
     """MLIR's `affine_map<(d0)[s0] -> (e)>` as `(e)`, and an `affine_set` as `And(...)`, with the columns kept."""
     first, *rest = _AFFINE.split(text)
-    maps = (
+    maps = [
         ("And" if kind == "set" else "").rjust(len(header))
         + _AFFINE_END.sub(lambda end: ")".ljust(len(end[0])), body, 1)
         for header, kind, body in zip(rest[::3], rest[1::3], rest[2::3], strict=True)
-    )
+    ]
     return first + "".join(maps)
 
 
