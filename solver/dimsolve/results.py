@@ -18,7 +18,7 @@ UnknownReason = Literal["effort", "deadline", "undefined", "inconsistent", "unre
 class Answer(Result):
     """The base of what facts and questions return. `warnings` say where the default range overrode a stated limit."""
 
-    warnings: tuple[str, ...] = field(default=(), kw_only=True)
+    warnings: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
 
 
 @dataclass(frozen=True)
