@@ -52,7 +52,7 @@ def compile_core():
     stamp = compiled.stamp()
     with tempfile.TemporaryDirectory() as folder:
         package = Path(folder, "dimsolve")
-        shutil.copytree(compiled.SOURCE, package, ignore=shutil.ignore_patterns(".compiled", "__pycache__"))
+        shutil.copytree(compiled.SOURCE, package, ignore=shutil.ignore_patterns(".*", "__pycache__"))
         command = [sys.executable, "-c", script, "-q", "build_ext", "--inplace", f"--parallel={os.cpu_count()}"]
         subprocess.run(command, cwd=folder, check=True)
         shutil.rmtree(compiled.COPY, ignore_errors=True)

@@ -28,13 +28,21 @@ def checked_name(value: object) -> str:
     return name
 
 
+def as_integer(value: Any) -> int | None:
+    """The value of a Python or NumPy integer. A bool is none."""
+    try:
+        return None if isinstance(value, bool) else operator.index(value)
+    except TypeError:
+        return None
+
+
 def checked_limit(field: str, value: Any, limits: Limits) -> int | None:
     """An end of a range: an integer, or None for no limit."""
     if value is None:
         return None
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
+    if (number := as_integer(value)) is None:
         raise InvalidInput(f"{field} must be an integer or null, not {value!r}")
-    return checked_literal(operator.index(value), limits)
+    return checked_literal(number, limits)
 
 
 def checked_literal(value: int, limits: Limits) -> int:

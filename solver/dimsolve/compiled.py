@@ -23,7 +23,7 @@ def stamp() -> str:
     checksum = zlib.crc32(EXTENSION_SUFFIXES[0].encode())
     for package in CORE:
         for folder, _, names in sorted(os.walk(os.path.join(SOURCE, package))):
-            for name in sorted(name for name in names if name.endswith(".py")):
+            for name in sorted(name for name in names if name.endswith(".py") and name[0] != "."):
                 with open(os.path.join(folder, name), "rb") as source:
                     checksum = zlib.crc32(source.read(), checksum)
     return f"built-from-{checksum:08x}"

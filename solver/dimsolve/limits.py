@@ -1,6 +1,7 @@
 """The sizes past which input is refused."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, fields
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,6 +14,14 @@ class Limits:
     literal_digits: int = 100
     constant_digits: int = 1_000
     exponent: int = 64
+
+    def __post_init__(self) -> None:
+        """The compiled core takes plain integers only. Infinity is the most that can be had."""
+        for field in fields(self):
+            value = getattr(self, field.name)
+            object.__setattr__(
+                self, field.name, getattr(REPLAY_LIMITS, field.name) if value == math.inf else int(value)
+            )
 
 
 DEFAULT_LIMITS = Limits()

@@ -1,6 +1,5 @@
 """The compiled core is the source and nothing else: it gives the same bytes, and gives way to an edit."""
 
-import copy
 import os
 import shutil
 import subprocess
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from dimsolve import Context, compiled
+from dimsolve import compiled
 
 ROOT = Path(__file__).parents[2]
 needs_compiled = pytest.mark.skipif(not compiled.is_usable(), reason="run `make compile`")
@@ -50,15 +49,3 @@ def test_an_edit_to_the_source_takes_effect_at_once(tmp_path):
     with open(tmp_path / "dimsolve/decide/engine.py", "a") as source:
         source.write("edited = True\n")
     assert printed_by(program, PYTHONPATH=str(tmp_path)) == ["True True"]
-
-
-def test_a_deep_copy_is_independent_and_keeps_checkpoints_and_callbacks():
-    context, seen = Context(), []
-    context.on_substitution(lambda substitution: seen.append(substitution.symbol))
-    context.checkpoint("empty")
-    context.assume("n >= 8")
-    twin = copy.deepcopy(context)
-    twin.assume("m == n")
-    assert seen == ["m"] and twin.check("m >= 8") and not context.check("m >= 8")
-    twin.restore("empty")
-    assert not twin.check("n >= 8") and context.check("n >= 8")

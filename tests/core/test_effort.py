@@ -9,6 +9,7 @@ from collections import Counter
 import pytest
 
 from dimsolve import Context, InvalidInput
+from dimsolve.context import solver_of
 from dimsolve.decide.admission import Facts
 from dimsolve.decide.budget import Budget, OutOfEffort
 from dimsolve.decide.runtime import RUNTIME, BackendLost, Runtime, SmtReply
@@ -190,3 +191,13 @@ for seed in range(80):
 def test_answers_are_the_same_bytes_under_any_hash_seed(pytestconfig):
     outputs = {python(ANSWERS, PYTHONHASHSEED=seed, PYTHONPATH=str(pytestconfig.rootpath)) for seed in "012"}
     assert len(outputs) == 1 and b"counterexample={" in outputs.pop()
+
+
+def test_a_replayed_fact_that_left_no_model_is_forgotten_with_its_scope():
+    context = Context()
+    context.assume("n >= 4")
+    with context.scope():
+        with solver_of(context).trusting():
+            context.assume("n < 2")
+        assert context.check("n >= 3").reason == "inconsistent"
+    assert context.check("n >= 3")

@@ -62,9 +62,12 @@ class Context(IndexOps):
         return copy if self._record is None else begin_record(copy)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Context:
-        copy = self.fork()
-        copy._callbacks = deepcopy(self._callbacks, memo)
-        return copy
+        copy = memo[id(self)] = object.__new__(type(self))
+        copy._use(deepcopy(self._solver, memo))
+        for name, value in vars(self).items():
+            if name not in vars(copy) and not hasattr(Context, name):  # a record shadows the class's names
+                setattr(copy, name, deepcopy(value, memo))
+        return copy if self._record is None else begin_record(copy)
 
     def export(self, default_min: int | None = 0) -> list[dict[str, Any]]:
         """JSON ops that rebuild this context, with its labels, checkpoints and symbol ages.

@@ -39,10 +39,13 @@ class DimOps:
     """Facts, questions and scopes."""
 
     def __init__(self, default_min: int | None = 0, *, limits: Limits = DEFAULT_LIMITS) -> None:
-        self._solver = Solver(checked_limit("default_min", default_min, limits), limits)
-        self._expr = self._solver.parser.expression
-        self._claim = self._solver.parser.claim
+        self._use(Solver(checked_limit("default_min", default_min, limits), limits))
         self._callbacks: list[Callable[[Substitution], object]] = []
+
+    def _use(self, solver: Solver) -> None:
+        self._solver = solver
+        self._expr = solver.parser.expression
+        self._claim = solver.parser.claim
 
     @property
     def default_min(self) -> int | None:

@@ -14,9 +14,9 @@ from dimsolve.context.dims import DimOps
 from dimsolve.context.op import Effort, Expr, Given, op
 from dimsolve.context.sympy_assumptions import with_assumptions
 from dimsolve.decide.inquiry import Inquiry
+from dimsolve.decide.solver import Solver
 from dimsolve.errors import Conflict
 from dimsolve.expr.syntax import Node
-from dimsolve.limits import DEFAULT_LIMITS, Limits
 from dimsolve.results import Accepted, Verdict
 from dimsolve.tensors import arguments, reporting
 from dimsolve.tensors.algebra import Dims
@@ -31,9 +31,9 @@ Shape: TypeAlias = Sequence[Expr] | str  # a list of dims, or a tensor's name
 class TensorOps(DimOps):
     """Named tensors, shape algebra, case splits and run-time checks."""
 
-    def __init__(self, default_min: int | None = 0, *, limits: Limits = DEFAULT_LIMITS) -> None:
-        super().__init__(default_min, limits=limits)
-        self._table = TensorTable(self._solver)
+    def _use(self, solver: Solver) -> None:
+        super()._use(solver)
+        self._table = TensorTable(solver)
 
     @op("fact")
     def tensor(

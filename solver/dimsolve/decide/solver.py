@@ -58,6 +58,11 @@ class Solver:
         self._store.copy_from(source._store)
         self.scopes.checkpoints[:] = source.scopes.checkpoints
 
+    def __deepcopy__(self, memo: object) -> Solver:
+        copy = Solver(self.default_min, self.limits)
+        copy.copy_from(self)
+        return copy
+
     @property
     def is_verified(self) -> bool:
         """Whether every fact was shown to be consistent when it was accepted."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -80,6 +81,14 @@ class Inference:
         self.unsupported = tuple(Unsupported(*pair) for pair in sizes.unsupported)
         self.declared = tuple(name for name in sizes.declared if name in graph.values)
         self.answers: dict[str, Result | tuple[Result, ...]] = {}  # to the questions that `infer` was asked
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Inference:
+        """The model and its graph are never changed, so they are shared. What is cached is worked out again."""
+        copy = memo[id(self)] = Inference(self._model, self._graph, deepcopy(self._sizes, memo), self.given)
+        vars(copy).update(
+            {name: deepcopy(vars(self)[name], memo) for name in vars(self).keys() & {"answers", "context"}}
+        )
+        return copy
 
     @cached_property
     def tensors(self) -> Mapping[str, TensorInfo]:

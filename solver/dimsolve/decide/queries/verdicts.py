@@ -46,8 +46,9 @@ class Verdicts:
             verdict = dataclasses.replace(verdict, requires=premises.requires, verified=premises.verified)
         if explained:
             return self._with_reasons(claim, verdict)
-        local = premises.are_local and finding.symbols is not None
-        self._remember(claim, verdict, reads.union(finding.symbols or ()) if local else None)
+        if premises.verified:  # doubt takes no stamp, so nothing would tell when it has gone
+            local = premises.are_local and finding.symbols is not None
+            self._remember(claim, verdict, reads.union(finding.symbols or ()) if local else None)
         return verdict
 
     def _remember(self, claim: Node, verdict: Verdict, symbols: set[int] | None) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 
 from dimsolve.expr.normal.atoms import BROADCAST, FLOOR, GROUP, MAX, MOD, SYMBOL, TRUNC, TRUNCMOD, Atom, AtomTable
@@ -11,6 +12,7 @@ from dimsolve.expr.normal.poly import Poly
 from dimsolve.expr.syntax import truncdiv
 
 _MOST_BITS = 1 << 16  # substituting powers into powers can give values that would fill the memory
+_LONG = 1_000
 _truncdiv: Callable[[Number, Number], Number] = truncdiv
 
 
@@ -61,6 +63,8 @@ class Assignment:
         total: Number = 0
         known = self.known
         self.work += len(poly)
+        if len(poly) > _LONG:
+            time.sleep(0)  # compiled code keeps the GIL until it is told to let other threads run
         for monomial, coefficient in poly.items():
             term: Number = coefficient
             for atom in monomial:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import operator
 import re
 from typing import Any
 
-from dimsolve.arguments import checked_literal
+from dimsolve.arguments import as_integer, checked_literal
 from dimsolve.errors import InvalidInput
 from dimsolve.expr.syntax.reading.grammar import Groups, Reading
 from dimsolve.expr.syntax.reading.shortcuts import MOST_DIGITS, simple_tree
@@ -106,12 +105,12 @@ class Parser:
 
     def _text_of(self, source: Any) -> str:
         if isinstance(source, str):
-            return str(source)
+            return "".join([source])  # its characters: `str` would give the name of an enum's member
         if hasattr(source, "free_symbols"):
             return from_sympy(source)
-        if isinstance(source, bool) or not hasattr(source, "__index__"):
+        if (number := as_integer(source)) is None:
             raise InvalidInput(f"expected text, an integer or a SymPy expression, not {source!r}", "type_mismatch")
-        return str(checked_literal(operator.index(source), self.limits))
+        return str(checked_literal(number, self.limits))
 
 
 def _checked_expression(node: Node) -> Node:

@@ -99,6 +99,8 @@ class Reading:
             if value is None or tokens[at + 1] == "(":
                 value, at = self._operand(at)
                 if type(value) is tuple:
+                    if len(stack) > self._limits.nesting * (_LEVELS_PER_NESTING + 1):
+                        self._too_deep(start)
                     stack.append((binding, op, operands, first, where))
                     binding, op, operands, first, where = value
                     continue
