@@ -19,9 +19,8 @@ class Limits:
         """The compiled core takes plain integers only. Infinity is the most that can be had."""
         for field in fields(self):
             value = getattr(self, field.name)
-            object.__setattr__(
-                self, field.name, getattr(REPLAY_LIMITS, field.name) if value == math.inf else int(value)
-            )
+            plain = getattr(REPLAY_LIMITS, field.name) if value == math.inf else int(value)
+            object.__setattr__(self, field.name, plain)
 
 
 DEFAULT_LIMITS = Limits()

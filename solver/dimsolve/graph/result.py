@@ -85,9 +85,8 @@ class Inference:
     def __deepcopy__(self, memo: dict[int, Any]) -> Inference:
         """The model and its graph are never changed, so they are shared. What is cached is worked out again."""
         copy = memo[id(self)] = Inference(self._model, self._graph, deepcopy(self._sizes, memo), self.given)
-        vars(copy).update(
-            {name: deepcopy(vars(self)[name], memo) for name in vars(self).keys() & {"answers", "context"}}
-        )
+        for name in vars(self).keys() & {"answers", "context"}:
+            setattr(copy, name, deepcopy(getattr(self, name), memo))
         return copy
 
     @cached_property

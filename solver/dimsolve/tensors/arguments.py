@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterable, Mapping, Set
 from typing import Any, TypeVar
 
+from dimsolve.arguments import as_integer
 from dimsolve.errors import InvalidInput
 from dimsolve.expr.syntax import Node, Undefined, evaluate, integer, show
 from dimsolve.tensors.algebra import Dims, is_literal, largest_constant
@@ -37,9 +37,9 @@ def checked_mapping(field: str, value: object) -> Mapping[Any, Any]:
 
 def checked_integer(field: str, value: Any) -> int:
     """`value` as a plain integer. NumPy's integers are taken; floats and booleans are not."""
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
+    if (number := as_integer(value)) is None:
         raise InvalidInput(f"{field} must be an integer, not {type(value).__name__}")
-    return operator.index(value)
+    return number
 
 
 def checked_count(value: object, default: int, most: int) -> int:
