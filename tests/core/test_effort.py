@@ -201,3 +201,8 @@ def test_a_replayed_fact_that_left_no_model_is_forgotten_with_its_scope():
             context.assume("n < 2")
         assert context.check("n >= 3").reason == "inconsistent"
     assert context.check("n >= 3")
+
+
+def test_a_question_that_runs_out_of_effort_still_lists_all_that_it_takes_for_granted():
+    answer = Context().resolve("1 // select(p*q == 101*103 and p > 1 and q > 1, 1, 0) + 1 // z", effort=0)
+    assert answer.requires[-1] == "z != 0"

@@ -119,7 +119,7 @@ def _refuse_constant(name: str) -> NoReturn:
 
 def read_fields(model: type[_Model], fields: Mapping[str, Any], noun: str = "field") -> _Model:
     # pydantic would describe every unknown field, and there may be a million.
-    known = model.__pydantic_fields__
+    known = model.model_fields
     if not fields.keys() <= known.keys():
         unknown, choices = next(name for name in fields if name not in known), ", ".join(known) or "none"
         raise Problem(422, "unknown_field", f"there is no {noun} {unknown[:60]!r} here; there are: {choices}")

@@ -6,6 +6,7 @@ from dimsolve.decide.budget import OutOfEffort
 from dimsolve.decide.engine import Engine
 from dimsolve.decide.facts.propagate import Contradiction
 from dimsolve.decide.facts.unverified import Unverified
+from dimsolve.decide.runtime import BackendLost
 from dimsolve.expr.syntax import Node
 from dimsolve.expr.syntax.definedness import conditions
 from dimsolve.expr.syntax.printer import show
@@ -28,8 +29,14 @@ class Premises:
         """Raises `OutOfEffort`, with the reason `undefined` or `inconsistent` when that is what was found."""
         if self._unverified.names and self._unverified.touch(node.names):
             self._revisit_unverified(node)
-        for condition in conditions(node) if node.partial else ():
-            self._grant(condition)
+        needed = conditions(node)
+        for at, condition in enumerate(needed):
+            try:
+                self._grant(condition)
+            except (OutOfEffort, BackendLost) as stopped:
+                if not isinstance(stopped, OutOfEffort) or stopped.reason != "undefined":
+                    self.requires = tuple(dict.fromkeys([*self.requires, *map(show, needed[at:])]))  # all unproved
+                raise
 
     def _revisit_unverified(self, node: Node) -> None:
         self.are_local = self.verified = False
