@@ -6,6 +6,7 @@ from pathlib import Path
 import onnx
 
 MODELS = Path(__file__).parents[2] / "benchmarks" / "models"
+_QUOTED_DIM = re.compile(r'(?<=[\[, ])"([^"]*)"(?=[^[]*\])')
 
 
 def model(inputs, body, opset=19, functions="", weights=""):
@@ -20,12 +21,17 @@ def model(inputs, body, opset=19, functions="", weights=""):
         return name
 
     body = re.sub(r"#(\[[^]]*]|-?[\d.]+)", constant, body)
+    quoted = _QUOTED_DIM.findall(inputs)  # the oldest supported onnx cannot parse a quoted dim
+    inputs = _QUOTED_DIM.sub(lambda found: f"quoted{quoted.index(found[1])}", inputs)
     initializers = ", ".join(filter(None, [*constants.values(), weights]))
     parsed = onnx.parser.parse_model(
         f'<ir_version: 10, opset_import: ["": {opset}, "local": 1, "com.example": 1]>'
         f"test ({inputs}) => (float[] y) {f'<{initializers}>' if initializers else ''} {{ {body} }} {functions}"
     )
     parsed.graph.output[0].ClearField("type")
+    for dim in (dim for value in parsed.graph.input for dim in value.type.tensor_type.shape.dim):
+        if dim.dim_param.startswith("quoted"):
+            dim.dim_param = quoted[int(dim.dim_param.removeprefix("quoted"))]
     return parsed
 
 

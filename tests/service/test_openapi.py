@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import pydantic
 import pytest
 
 from dimsolve.context.catalog import OPS
@@ -22,6 +23,10 @@ CHECKS = [
 ]
 
 
+@pytest.mark.skipif(
+    f"pydantic=={pydantic.VERSION}" not in (ROOT / "requirements.lock").read_text(),
+    reason="other versions of pydantic word the same schemas differently",
+)
 def test_the_committed_document_is_the_one_served(api):
     advice = "it is stale: run python -m dimsolve_app.api.openapi > openapi/openapi.json"
     is_current = api.http.get("/openapi.json").json() == json.loads(DOCUMENT.read_text())
