@@ -1,7 +1,7 @@
 """Work that is easily quadratic, at two sizes and beside an earlier commit: `python -m benchmarks.growth`.
 
 Every run has a process of its own and uses the public API alone, so `--against COMMIT` can run the
-same work on that commit's sources. Times are CPU time.
+same work on that commit's sources. Times are CPU time: the best of three, or one run of that commit.
 """
 
 import argparse
@@ -16,7 +16,13 @@ import dimsolve
 from benchmarks.scale import facts, timed
 
 ROOT = Path(__file__).parents[1]
-_MOST_SECONDS = 120
+_MOST_SECONDS = 60
+_RUNS = 3
+
+
+def timed_result(action):
+    results = []
+    return timed(lambda: results.append(action())), results[0]
 
 
 def stating(stated):
@@ -29,9 +35,9 @@ def links(count):
 
 
 def proof_along_chain(count):
-    context, verdicts = stating(links(count))[0], []
-    seconds = timed(lambda: verdicts.append(context.check(f"x0 <= x{count}").verdict))
-    return seconds if verdicts == ["always"] else verdicts[0]
+    context = stating(links(count))[0]
+    seconds, answer = timed_result(lambda: context.check(f"x0 <= x{count}"))
+    return seconds if answer else answer.verdict
 
 
 def nested_remainders(depth):
@@ -42,6 +48,37 @@ def nested_remainders(depth):
     return timed(lambda: [context.check(f"{nest} <= 3"), context.resolve(nest), context.bounds(nest)])
 
 
+def chain(links, gap):
+    context = dimsolve.Context()
+    for i in range(links):
+        context.assume(f"x{i} + {gap} <= x{i + 1}")
+    return context
+
+
+def join_of_chains(links):
+    arms = chain(links, 1), chain(links, 2)
+    seconds, joined = timed_result(lambda: dimsolve.join(*arms))
+    assert joined.check(f"x{links - 1} < x{links} and x{links} >= {links}")
+    assert joined.check("x0 + 2 <= x1").verdict == "sometimes"
+    return seconds
+
+
+def model_inputs(tensors):
+    """Each input shares the batch, and has a length of its own that is aligned, limited and no less than the last."""
+    context = dimsolve.Context()
+    for i in range(tensors):
+        context.tensor(f"input{i}", ["batch", f"n{i}", f"2*m{i} + 1"], "float32", "input")
+        context.assume(f"n{i} % 8 == 0 and n{i} <= 4096 and m{i} <= n{i}")
+    return context
+
+
+def guards_of_inputs(tensors):
+    context = model_inputs(tensors)
+    seconds, guards = timed_result(lambda: context.guards("python"))
+    assert not guards.unchecked
+    return seconds
+
+
 WORK = {  # a title, what takes the time, and its sizes
     "mixed facts": (lambda count: stating(facts(count))[1], (1_000, 10_000)),
     "`fork` of those": (lambda count: timed(stating(facts(count))[0].fork), (1_000, 10_000)),
@@ -49,6 +86,8 @@ WORK = {  # a title, what takes the time, and its sizes
     "last link first": (lambda count: stating(links(count)[::-1])[1], (1_000, 10_000)),
     "in random order": (lambda count: stating(random.Random(0).sample(links(count), count))[1], (1_000, 10_000)),
     "`x0 <= xn` along them": (proof_along_chain, (1_000, 10_000)),
+    "`join` of two such chains": (join_of_chains, (10, 100)),
+    "`guards` for input tensors": (guards_of_inputs, (100, 1_000)),
     "`check`, `resolve` and `bounds` of nested `//` and `%`": (nested_remainders, (10,)),
 }
 
@@ -75,7 +114,7 @@ def ratio(first, second):
 
 def row(title, earlier_sources):
     sizes = WORK[title][1]
-    now = [measure(ROOT / "solver", title, size) for size in sizes]
+    now = [min(measure(ROOT / "solver", title, size) for _ in range(_RUNS)) for size in sizes]
     cells = [title, f"{sizes[-1]:,}", shown(now[-1]), ratio(now[-1], now[0]) if len(now) > 1 else ""]
     if earlier_sources:
         earlier = measure(earlier_sources, title, sizes[-1])

@@ -4,6 +4,7 @@ Each size runs in a process of its own, so that its peak memory is its own. Time
 """
 
 import argparse
+import gc
 import multiprocessing
 import random
 import resource
@@ -27,6 +28,7 @@ def facts(count):
 
 
 def timed(action):
+    gc.collect()  # so that the garbage of the set-up is not billed to the action
     start = time.process_time()
     action()
     return time.process_time() - start
