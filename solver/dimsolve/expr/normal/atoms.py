@@ -14,6 +14,8 @@ import weakref
 from collections.abc import Hashable, Iterable
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from dimsolve.expr.normal import poly as P
 from dimsolve.expr.normal.formula import Condition, Form, FormKey
 from dimsolve.expr.normal.poly import Poly
@@ -49,6 +51,7 @@ TRUNCMOD: Final = Kind.TRUNCMOD
 REMAINDERS: Final = {MOD: FLOOR, TRUNCMOD: TRUNC}  # each with its quotient
 
 
+@mypyc_attr(acyclic=True)
 class Atom:
     """A factor that is not itself a polynomial. Atoms inside it always have smaller ids.
 
