@@ -114,7 +114,8 @@ def ratio(first, second):
 
 def row(title, earlier_sources):
     sizes = WORK[title][1]
-    now = [min(measure(ROOT / "solver", title, size) for _ in range(_RUNS)) for size in sizes]
+    runs = [[measure(ROOT / "solver", title, size) for size in sizes] for _ in range(_RUNS)]
+    now = list(map(min, zip(*runs, strict=True)))
     cells = [title, f"{sizes[-1]:,}", shown(now[-1]), ratio(now[-1], now[0]) if len(now) > 1 else ""]
     if earlier_sources:
         earlier = measure(earlier_sources, title, sizes[-1])
