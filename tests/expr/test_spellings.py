@@ -95,7 +95,7 @@ BY_HAND = {
     "!(a > 1) & (b > 1)": lambda a, b: a <= 1 < b,
     "!a > 1": lambda a, b: a <= 1,
     "a ^ 2 - b": lambda a, b: a * a - b,
-    "a^4 - 2 ^ 10": lambda a, b: a**4 - 1024,
+    "a ^ 4 - 2 ^ 10": lambda a, b: a**4 - 1024,
     "T.BitwiseNot(a) + bitwise_xor(b, 5)": lambda a, b: ~a + (b ^ 5),
     "2 <= a <= int_oo": lambda a, b: a >= 2,
     "-int_oo < Max(a, -sympy.oo) + Min(b, int_oo - 1) < math.inf": lambda a, b: True,
@@ -235,7 +235,7 @@ def test_a_symbol_named_like_a_constant_is_printed_so_that_it_reads_back(name):
     [
         ("n + int_oo > 3", "n + `int_oo` > 3"),
         ("0 <= n & 7 < m", "0 <= n and 7 < m"),
-        ("n ^ 4 > 3", "n**4 > 3"),
+        ("n ^ 8 > 3", "n**8 > 3"),
         ("TruncToInt(Where(n > 1, ToFloat(n), 2.0)) == 1", "truncdiv(select(n > 1, n, 2), select(n > 1, 1, 1)) == 1"),
     ],
 )

@@ -40,8 +40,8 @@ _TOKEN = re.compile(
 _UNCOMMON = re.compile(r"[^\w ()+\-*/%,<>=!]", re.ASCII)
 # Signs that the text is TVM's or PyTorch's, which write xor as `a ^ b`. Nobody writes a first power.
 _PRINTS_XOR = re.compile(r"\b(?:T|tl|torch|math)\.\w+\(|\w\[|<<|>>|~|(?<![&|])[&|] -?[0-9]+ *(?:\)|$)| \^ 1\b(?!\.)")
-# People space out a square, a cube or `2 ^ 31`. `lane ^ 16` is more likely a swizzle.
-_XOR_OR_POWER = re.compile(r"(?:\b[^\W\d]\w*+|[)`]) (\^) (?![23]\b)[0-9]")
+# People space out a small power or `2 ^ 31`. `lane ^ 16` is more likely a swizzle.
+_XOR_OR_POWER = re.compile(r"(?:\b[^\W\d]\w*+|[)`]) (\^) (?![234]\b)[0-9]")
 _AFFINE = re.compile(r"((?:#\w+\s*=\s*)?\baffine_(map|set)\s*<\s*\([\w\s,]*\)\s*(?:\[[\w\s,]*\]\s*)?(?:->|:)\s*)")
 _AFFINE_END = re.compile(r"\)\s*>(?!=)")
 
@@ -63,7 +63,7 @@ def tokenize(text: str) -> list[str]:
         return tokens
     is_xor = _PRINTS_XOR.search(text)
     if not is_xor and "^ " in tokens and (doubt := _XOR_OR_POWER.search(text)):
-        detail = "this '^' could be a power or xor; write a**4 or bitwise_xor(a, 4)"
+        detail = "this '^' could be a power or xor; write a**8 or bitwise_xor(a, 8)"
         raise InvalidInput(detail, "ambiguous_operator", doubt.start(1) + 1)
     return _respelled(tokens, _XOR if is_xor else {})
 
