@@ -1,12 +1,14 @@
 """Work that is easily quadratic, at two sizes and beside an earlier commit: `python -m benchmarks.growth`.
 
 Every run has a process of its own and uses the public API alone, so `--against COMMIT` can run the
-same work on that commit's sources. Times are CPU time: the best of three, or one run of that commit.
+same work on that commit's sources. Times are CPU time, the median of runs that take turns. The best
+run would favour the small size, which fits into a quiet spell of the machine more often.
 """
 
 import argparse
 import os
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,7 +19,7 @@ from benchmarks.scale import facts, timed
 
 ROOT = Path(__file__).parents[1]
 _MOST_SECONDS = 60
-_RUNS = 3
+_RUNS = 5
 
 
 def timed_result(action):
@@ -112,15 +114,25 @@ def ratio(first, second):
     return "" if isinstance(first, str) or isinstance(second, str) else f"{first / second:.1f}×"
 
 
+def medians(title, contenders):
+    """For each pair of sources and size, the median seconds. What went wrong once is not run again."""
+    runs = [[] for _ in contenders]
+    for _ in range(_RUNS):
+        for results, (sources, size) in zip(runs, contenders, strict=True):
+            if not results or not isinstance(results[-1], str):
+                results.append(measure(sources, title, size))
+    return [results[-1] if isinstance(results[-1], str) else statistics.median(results) for results in runs]
+
+
 def row(title, earlier_sources):
     sizes = WORK[title][1]
-    runs = [[measure(ROOT / "solver", title, size) for size in sizes] for _ in range(_RUNS)]
-    now = list(map(min, zip(*runs, strict=True)))
-    cells = [title, f"{sizes[-1]:,}", shown(now[-1]), ratio(now[-1], now[0]) if len(now) > 1 else ""]
+    contenders = [(ROOT / "solver", size) for size in sizes]
     if earlier_sources:
-        earlier = measure(earlier_sources, title, sizes[-1])
-        cells += [shown(earlier), ratio(earlier, now[-1])]
-    return cells
+        *now, earlier = medians(title, [*contenders, (earlier_sources, sizes[-1])])
+        gain = [shown(earlier), ratio(earlier, now[-1])]
+    else:
+        now, gain = medians(title, contenders), []
+    return [title, f"{sizes[-1]:,}", shown(now[-1]), ratio(now[-1], now[0]) if len(now) > 1 else "", *gain]
 
 
 def table(against=None, only=""):
