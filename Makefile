@@ -19,7 +19,7 @@ compile: $(VENV)/.dev  ## compile the core again after an edit to it; unlike an 
 test: $(VENV)/.dev  ## the quick tests
 	$(BIN)/pytest $(QUICK)
 
-test-slow: $(VENV)/.dev  ## needs Debian's postgresql, chromium, chromium-driver and firefox-esr, and conda-forge's nginx and geckodriver
+test-slow: $(VENV)/.jax  ## needs Debian's postgresql, chromium, chromium-driver and firefox-esr, and conda-forge's nginx and geckodriver
 	$(BIN)/pytest -q -m slow $(NO_FRAMEWORKS)
 
 test-cpp: $(VENV)/.dev  ## needs cmake, g++, pkg-config, libcpp-httplib-dev, nlohmann-json3-dev and doctest-dev
