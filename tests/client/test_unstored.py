@@ -110,6 +110,18 @@ def test_a_history_that_cannot_have_been_accepted_is_refused(service_url, op):
     )
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [{"op": "reshape", "shape": ""}, {"fact": ["n > 1"]}, {"lable": "x"}, {"label": 3}, {"effort": -1}],
+    ids=["missing", "type", "unknown", "label", "effort"],
+)
+def test_a_malformed_fact_is_refused_at_once_and_never_read_ahead(service_url, fields):
+    api, start = Api(service_url), {"replay": [assume("malformed > 1")], "ops": []}
+    op = fields if "op" in fields else assume("n > 1") | fields
+    problem(api.post("/v1/unstored/ops", start | {"replay": [*start["replay"], op]}), 422, "invalid_history")
+    assert "ahead" not in ok(api.post("/v1/unstored/ops", start))
+
+
 @pytest.mark.slow
 def test_a_state_is_unknown_to_another_token(start_service):
     url = start_service(tokens="first,second").url

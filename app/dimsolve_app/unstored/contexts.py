@@ -8,9 +8,9 @@ from typing import Any, Protocol
 
 import dimsolve
 from dimsolve import Context, InvalidInput
-from dimsolve.arguments import checked_limit
+from dimsolve.arguments import checked_effort, checked_limit
 from dimsolve.context import solver_of
-from dimsolve.context.catalog import OPS, Op
+from dimsolve.context.catalog import OPS, Op, read_op
 from dimsolve_app import metrics
 from dimsolve_app.engine.batch import (
     SCOPE_DONE,
@@ -133,6 +133,9 @@ class UnstoredContexts:
         is_scope_op = kind in _SCOPE_OPS and op.keys() == _SCOPE_OPS[kind] and type(op["name"]) is str
         if not is_scope_op and kind not in _FACT_OPS:
             raise InvalidInput("it is not a fact or a scope op")
+        if not is_scope_op:  # reading ahead passes it to other clients, so it must be well formed
+            read_op(None, op)
+            checked_effort(op.get("effort"))
         text = _text(op)
         after = state.after(op, text, verified)
         if after.facts > self._most_replayed:

@@ -22,7 +22,7 @@ Ops = IndexOps  # the part of `Context` that has every op
 REQUIRED: Any = inspect.Parameter.empty
 
 # The JSON types that a field takes, each with what more there is to check of such a value.
-_Checks = dict[type, Callable[[Ops, Any], object] | None]
+_Checks = dict[type, Callable[[Ops | None, Any], object] | None]
 _NOTHING: _Checks = {}
 
 
@@ -70,8 +70,8 @@ def apply_op(context: Ops, document: object) -> dict[str, Any]:
     return result.to_dict()
 
 
-def read_op(context: Ops, document: object) -> tuple[Op, dict[str, Any]]:
-    """Check a JSON op's fields and parse its expressions, without applying it."""
+def read_op(context: Ops | None, document: object) -> tuple[Op, dict[str, Any]]:
+    """Check a JSON op's fields and parse its expressions, without applying it. With no context, none is parsed."""
     if type(document) is not dict:
         raise InvalidInput(f'an op is an object such as {{"op": "check", ...}}, not {_shown(document)}', "invalid_op")
     arguments = document.copy()
@@ -103,7 +103,7 @@ class _WrongType(Exception):
     pass
 
 
-def _check(checks: _Checks, context: Ops, value: object) -> None:
+def _check(checks: _Checks, context: Ops | None, value: object) -> None:
     if type(value) not in checks:
         raise _WrongType
     if further := checks[type(value)]:
@@ -128,26 +128,26 @@ def _checks_for(json_type: Any) -> _Checks:
     return {int: None, float: _check_that(math.isfinite)} if json_type is float else {json_type: None}
 
 
-def _check_that(test: Callable[[Any], bool]) -> Callable[[Ops, Any], None]:
-    def check(_: Ops, value: Any) -> None:
+def _check_that(test: Callable[[Any], bool]) -> Callable[[Ops | None, Any], None]:
+    def check(_: Ops | None, value: Any) -> None:
         if not test(value):
             raise _WrongType
 
     return check
 
 
-def _check_each(checks: _Checks, items: Callable[[Any], Any]) -> Callable[[Ops, Any], None]:
-    def check(context: Ops, value: Any) -> None:
+def _check_each(checks: _Checks, items: Callable[[Any], Any]) -> Callable[[Ops | None, Any], None]:
+    def check(context: Ops | None, value: Any) -> None:
         for item in items(value):
             _check(checks, context, item)
 
     return check
 
 
-def _check_fields(fields: Mapping[str, Field]) -> Callable[[Ops, Any], None]:
+def _check_fields(fields: Mapping[str, Field]) -> Callable[[Ops | None, Any], None]:
     checks = {name: _checks_for(field.json_type) for name, field in fields.items()}
 
-    def check(context: Ops, value: dict[str, Any]) -> None:
+    def check(context: Ops | None, value: dict[str, Any]) -> None:
         if any(field.required and name not in value for name, field in fields.items()):
             raise _WrongType
         for name, item in value.items():
@@ -165,9 +165,9 @@ def fields_of(record: Any) -> dict[str, Field]:
     return fields
 
 
-_PARSERS: dict[object, Callable[[Ops, Any], object]] = {
-    "expr": lambda context, value: context._expr(value),
-    "claim": lambda context, value: context._claim(value),
+_PARSERS: dict[object, Callable[[Ops | None, Any], object]] = {
+    "expr": lambda context, value: context is None or context._expr(value),
+    "claim": lambda context, value: context is None or context._claim(value),
 }
 _TYPE_NAMES = {
     "expr": "an expression (a string or an integer)",
