@@ -40,17 +40,26 @@ def cpu_seconds(pid):
     return state[2] if (state := process_state(pid)) else 0
 
 
-def busy_worker(service):
-    """The Z3 worker that is at work on a query, once it has used more time than starting takes."""
+def awake_workers(service):
+    return [pid for pid in service.children() if (process_state(pid) or "Z")[0] not in "SZ"]
+
+
+def keep_a_worker_busy(service, send):
+    """What `send` gives, and the Z3 worker at work on it. A spare that is starting is busy too, so wait that out."""
+    wait_until(lambda: not awake_workers(service), 30)
     before = {pid: cpu_seconds(pid) for pid in service.children()}
-    busy = wait_until(lambda: [pid for pid in service.children() if cpu_seconds(pid) > before.get(pid, 0) + 0.6])
-    return busy[0]
+    sent = send()
+
+    def only_busy_worker():
+        awake = awake_workers(service)
+        return len(awake) == 1 and cpu_seconds(awake[0]) > before.get(awake[0], 0) + 0.3 and awake[0]
+
+    return sent, wait_until(only_busy_worker, 30)
 
 
 def test_a_hard_question_holds_up_nobody_and_is_unknown_when_its_worker_is_killed(service, api, background):
     context = api.create(assume("n > 4"))
-    hard = background(api.ops, context, HARD_QUESTION, check("n > 2"))
-    worker = busy_worker(service)
+    hard, worker = keep_a_worker_busy(service, lambda: background(api.ops, context, HARD_QUESTION, check("n > 2")))
     assert api.verdict(context, "n > 3") == "always"
     assert ok(api.ops(context, assume("m > 1")))["version"] == 2
     assert not hard.done()
@@ -67,8 +76,7 @@ def test_a_hard_question_holds_up_nobody_and_is_unknown_when_its_worker_is_kille
 def test_a_fact_whose_worker_is_killed_is_a_503_that_applies_nothing(service, api, background):
     context = api.create()
     large = assume("n > 4", label="x" * 100_000)
-    hard = background(api.ops, context, large, HARD_FACT)
-    worker = busy_worker(service)
+    hard, worker = keep_a_worker_busy(service, lambda: background(api.ops, context, large, HARD_FACT))
     problem(api.solve(large), 503, "overloaded")
     os.kill(worker, signal.SIGKILL)
     problem(hard.result(), 503, "worker_lost")
@@ -86,8 +94,7 @@ def test_sigterm_drains(start_service, background):
     service = start_service(op_seconds=6)
     api = Api(service.url)
     context = api.create()
-    running = background(api.ops, context, HARD_QUESTION, assume("n > 4"))
-    busy_worker(service)
+    running, _ = keep_a_worker_busy(service, lambda: background(api.ops, context, HARD_QUESTION, assume("n > 4")))
     workers = service.children()
     assert service.stop() == 0
     assert ok(running.result())["version"] == 1
@@ -98,8 +105,7 @@ def test_sigterm_drains(start_service, background):
 @pytest.mark.slow
 def test_workers_die_with_a_killed_service(start_service, background):
     service = start_service()
-    background(Api(service.url).solve, HARD_QUESTION)
-    worker = busy_worker(service)
+    _, worker = keep_a_worker_busy(service, lambda: background(Api(service.url).solve, HARD_QUESTION))
     service.kill()
     wait_until(lambda: (process_state(worker) or "Z")[0] == "Z", 5)
 
